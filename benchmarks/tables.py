@@ -1,0 +1,53 @@
+"""The tables that the benchmarks read: seeded, made once, written with pyarrow's defaults."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+DATA = Path(os.environ.get("DPREP_BENCH_DATA", Path(__file__).parent / "data"))
+FILE_ROWS = 1_000_000
+
+
+def measurements(rng, start, rows, width=12):
+    """An id, correlated float columns with 5% missing, and text columns of 200 and 8 levels."""
+    shared = rng.normal(size=rows)
+    columns = {"id": np.arange(start, start + rows)}
+    for j in range(width):
+        values = 10 * j + (j + 1) * (0.6 * shared + 0.8 * rng.normal(size=rows))
+        columns[f"x{j}"] = pa.array(values, mask=rng.random(rows) < 0.05)
+    for name, levels in {"store": 200, "channel": 8}.items():
+        names = pa.array([f"{name}-{level:03}" for level in range(levels)])
+        columns[name] = names.take(rng.integers(levels, size=rows))
+    return pa.table(columns)
+
+
+def wide(rng, start, rows):
+    """The same with 100 float columns, so that nearly every row has its own gaps."""
+    return measurements(rng, start, rows, width=100)
+
+
+def customers(rng, start, rows):
+    """The same with a key of 100,000 levels in random order."""
+    table = measurements(rng, start, rows)
+    return table.append_column("customer", pa.array(rng.integers(100_000, size=rows)))
+
+
+def points(rng, start, rows):
+    """32 complete float columns."""
+    return pa.table({f"x{j}": rng.normal(size=rows) for j in range(32)})
+
+
+def folder(make, rows):
+    """The folder that holds `rows` rows of `make`, written now if it is not there yet."""
+    path = DATA / f"{make.__name__}-{rows}"
+    if not path.exists():
+        unfinished = path.with_suffix(".unfinished")
+        unfinished.mkdir(parents=True, exist_ok=True)
+        for number, start in enumerate(range(0, rows, FILE_ROWS)):
+            table = make(np.random.default_rng(number), start, min(FILE_ROWS, rows - start))
+            pq.write_table(table, unfinished / f"part-{number:04}.parquet")
+        unfinished.rename(path)
+    return path

@@ -1,0 +1,4 @@
+from dprep.cli import main
+
+if __name__ == "__main__":
+    main()

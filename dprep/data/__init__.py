@@ -1,0 +1,1 @@
+"""Data in memory: blocks of columns, their types, and their groups."""

@@ -1,0 +1,97 @@
+"""Between Arrow and NumPy.
+
+pyarrow's own conversions import pandas, which takes longer than a small job does.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dprep.data.types import Array, Flags, fractional
+
+
+def from_numpy(values: Array, missing: Flags | None = None) -> pa.Array:
+    """Numbers or booleans as an Arrow array, without a copy. NaN becomes null."""
+    values = np.ascontiguousarray(values)
+    if missing is None and values.dtype.kind == "f":
+        missing = np.isnan(values)
+    validity = _bits(~missing) if missing is not None and missing.any() else None
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def to_numpy(array: pa.Array) -> Array:
+    """A read-only view of numbers, booleans or the ticks of times. Null slots hold anything."""
+    if pa.types.is_boolean(array.type):
+        return _flags(array.buffers()[1], array.offset, len(array))
+    type_ = array.type
+    letter = "f" if pa.types.is_floating(type_) else "iu"[pa.types.is_unsigned_integer(type_)]
+    dtype = np.dtype(f"{letter}{type_.byte_width}")
+    if not len(array):
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    values.flags.writeable = False
+    return values
+
+
+def to_floats(array: pa.Array) -> Array:
+    """Numbers as float32 or float64, with NaN where they are missing."""
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.string())  # the direct cast is not correctly rounded
+    array = array.cast(fractional(array.type), safe=False)
+    if array.null_count:
+        dtype = np.dtype(f"f{array.type.byte_width}")
+        array = pc.coalesce(array, from_numpy(np.full(1, np.nan, dtype), np.zeros(1, bool))[0])
+    return to_numpy(array)
+
+
+def missing_in(array: pa.Array) -> Flags:
+    """Where values are null or NaN."""
+    if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
+        array = array.dictionary_decode()
+    return to_numpy(pc.is_null(array, nan_is_null=True))
+
+
+def texts(values: Sequence[str | None]) -> pa.Array:
+    """A few Python strings, such as column names, as an Arrow array."""
+    encoded = [(value or "").encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    validity = _bits(np.array([value is not None for value in values], bool))
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def table(columns: Mapping[str, pa.Array | Array | Sequence[str | None]]) -> pa.Table:
+    """A result table from Arrow arrays, NumPy arrays and lists of strings."""
+
+    def convert(values: pa.Array | Array | Sequence[str | None]) -> pa.Array:
+        if isinstance(values, np.ndarray):
+            return from_numpy(values.ravel())
+        return texts(values) if isinstance(values, list | tuple) else values
+
+    return pa.Table.from_arrays([convert(values) for values in columns.values()], list(columns))
+
+
+def take(array: pa.Array, positions: Array, missing: Flags | None = None) -> pa.Array:
+    """The values at `positions`, and null where `missing`."""
+    return array.take(from_numpy(positions, missing))
+
+
+def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    """A table's column as one array."""
+    if isinstance(column, pa.Array):
+        return column
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _bits(flags: Flags) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _flags(buffer: pa.Buffer | None, offset: int, length: int) -> Flags:
+    packed = np.frombuffer(buffer or b"", np.uint8)[offset // 8 :]
+    return np.unpackbits(packed, count=offset % 8 + length, bitorder="little")[offset % 8 :] > 0

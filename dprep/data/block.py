@@ -1,0 +1,85 @@
+"""A block: some consecutive rows of a table, small enough to hold."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dprep.data import arrays
+from dprep.data.columns import ArrowColumn, Column, as_column, concatenate
+from dprep.data.types import Array, Flags, Floats, Types
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Named columns of equal length. Methods return a new block and leave this one as it is."""
+
+    columns: Mapping[str, Column]
+    rows: int
+    sides: Mapping[str, Any] = field(default_factory=dict)
+    """What earlier passes worked out for this very block. Read through a `Side`."""
+    tally: Counter[str] = field(default_factory=Counter)
+    """Where a step counts what the run should report, such as unseen levels."""
+
+    @classmethod
+    def of(cls, table: pa.Table | pa.RecordBatch) -> "Block":
+        """An Arrow table as a block."""
+        columns = [ArrowColumn(arrays.whole(column)) for column in table.columns]
+        return cls(dict(zip(table.schema.names, columns, strict=True)), table.num_rows)
+
+    @classmethod
+    def join(cls, blocks: Sequence["Block"]) -> "Block":
+        """Blocks with the same columns, end to end."""
+        first = blocks[0]
+        columns = {name: concatenate([block[name] for block in blocks]) for name in first.columns}
+        return cls(columns, sum(block.rows for block in blocks), first.sides, first.tally)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def floats(self, name: str) -> Floats:
+        """A column as float64, NaN where missing. Not to be written to."""
+        return self.columns[name].floats().astype(np.float64, copy=False)
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        """A fresh float64 array of shape (columns, rows), NaN where missing."""
+        return np.array([self.columns[name].floats() for name in names], np.float64)
+
+    def among(self, names: Sequence[str]) -> Iterator[tuple[int, str]]:
+        """Those of `names` that this pass needs, each with its position in `names`."""
+        return ((j, name) for j, name in enumerate(names) if name in self.columns)
+
+    def write(self, columns: Mapping[str, Column | pa.Array | Array]) -> "Block":
+        """Replace or add columns."""
+        written = {name: as_column(values) for name, values in columns.items()}
+        return Block({**self.columns, **written}, self.rows, self.sides, self.tally)
+
+    def only(self, names: Iterable[str]) -> "Block":
+        """Those of these columns that are here."""
+        columns = {name: self.columns[name] for name in names if name in self.columns}
+        return Block(columns, self.rows, self.sides, self.tally)
+
+    def take(self, positions: Array) -> "Block":
+        """The rows at these positions."""
+        columns = {name: column.take(positions) for name, column in self.columns.items()}
+        return Block(columns, len(positions), self.sides, self.tally)
+
+    def slice(self, start: int, stop: int) -> "Block":
+        """These consecutive rows, without a copy."""
+        columns = {name: column.slice(start, stop) for name, column in self.columns.items()}
+        return Block(columns, stop - start, self.sides, self.tally)
+
+    def filter(self, keep: Flags) -> "Block":
+        """The rows where `keep` is true."""
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def table(self, types: Types) -> pa.Table:
+        """These columns, with these types, as an Arrow table."""
+        columns = [self.columns[name].typed(type_) for name, type_ in types.items()]
+        return pa.Table.from_arrays(columns, list(types))

@@ -1,0 +1,146 @@
+"""One column of a block. It stays in the form that it came in until a step asks for another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dprep.data import arrays
+from dprep.data.types import Array, Flags, plain
+from dprep.errors import Error
+
+
+class Column(ABC):
+    """Values that can be seen as an Arrow array or as floats."""
+
+    @abstractmethod
+    def arrow(self) -> pa.Array:
+        """The values. Text may come as a dictionary array, whatever the declared type."""
+
+    @abstractmethod
+    def take(self, positions: Array) -> "Column":
+        """The values at these positions."""
+
+    @abstractmethod
+    def slice(self, start: int, stop: int) -> "Column":
+        """These consecutive values, without a copy."""
+
+    def floats(self) -> Array:
+        """The values as float32 or float64, NaN where missing. Not to be written to."""
+        return arrays.to_floats(self.arrow())
+
+    def missing(self) -> Flags:
+        """Where values are null or NaN."""
+        return arrays.missing_in(self.arrow())
+
+    def typed(self, type_: pa.DataType) -> pa.Array:
+        """The values with exactly this type."""
+        array = self.arrow()
+        if pa.types.is_dictionary(type_) and not pa.types.is_dictionary(array.type):
+            array = array.cast(type_.value_type).dictionary_encode()
+        return array if array.type == type_ else array.cast(type_)
+
+
+class ArrowColumn(Column):
+    """Values held by Arrow."""
+
+    def __init__(self, array: pa.Array) -> None:
+        self.array = array
+        self._floats: Array | None = None
+
+    def arrow(self) -> pa.Array:
+        return self.array
+
+    def floats(self) -> Array:
+        if self._floats is None:
+            self._floats = super().floats()
+        return self._floats
+
+    def take(self, positions: Array) -> Column:
+        return ArrowColumn(arrays.take(self.array, positions))
+
+    def slice(self, start: int, stop: int) -> Column:
+        return ArrowColumn(self.array[start:stop])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice would otherwise carry all of its parent.
+        return ArrowColumn, (pa.concat_arrays([self.array]),)
+
+
+class NumpyColumn(Column):
+    """Numbers or booleans held by NumPy, as steps compute them."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+
+    def arrow(self) -> pa.Array:
+        return arrays.from_numpy(self.values)
+
+    def floats(self) -> Array:
+        dtype = np.float32 if self.values.dtype in (np.float32, np.float16) else np.float64
+        return np.ascontiguousarray(self.values, dtype)
+
+    def missing(self) -> Flags:
+        return np.asarray(self.values != self.values)
+
+    def take(self, positions: Array) -> Column:
+        return NumpyColumn(self.values[positions])
+
+    def slice(self, start: int, stop: int) -> Column:
+        return NumpyColumn(self.values[start:stop])
+
+
+class PandasColumn(Column):
+    """A pandas Series or Index, which Arrow need not be able to hold unless a step reads it."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def arrow(self) -> pa.Array:
+        try:
+            return arrays.whole(pa.array(self.values, from_pandas=True))
+        except (pa.ArrowException, OverflowError) as error:
+            raise Error(
+                f"column {self.values.name!r} holds values of no one type ({error}). "
+                "Convert it with astype first."
+            ) from None
+
+    def floats(self) -> Array:
+        if self.values.dtype in (np.float64, np.float32):
+            return np.ascontiguousarray(self.values.to_numpy())
+        return super().floats()
+
+    def take(self, positions: Array) -> Column:
+        return PandasColumn(self.values.take(positions))
+
+    def slice(self, start: int, stop: int) -> Column:
+        return PandasColumn(getattr(self.values, "iloc", self.values)[start:stop])
+
+
+def as_column(values: Column | pa.Array | Array) -> Column:
+    """Wrap what a step computed."""
+    if isinstance(values, Column):
+        return values
+    return NumpyColumn(values) if isinstance(values, np.ndarray) else ArrowColumn(values)
+
+
+def concatenate(columns: Sequence[Column]) -> Column:
+    """Pieces of one column, end to end."""
+    if len(columns) == 1:
+        return columns[0]
+    if all(isinstance(column, NumpyColumn) for column in columns):
+        return NumpyColumn(np.concatenate([vars(column)["values"] for column in columns]))
+    if all(isinstance(column, PandasColumn) for column in columns):
+        import pandas as pd
+
+        first, *rest = (vars(column)["values"] for column in columns)
+        is_index = isinstance(first, pd.Index)
+        return PandasColumn(first.append(rest) if is_index else pd.concat([first, *rest]))
+    pieces = [column.arrow() for column in columns]
+    if len({piece.type for piece in pieces}) > 1:
+        schemas = [pa.schema({"": plain(piece.type)}) for piece in pieces]
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        pieces = [piece.cast(common) for piece in pieces]
+    return ArrowColumn(pa.concat_arrays(pieces))

@@ -1,0 +1,210 @@
+"""Grouping, written once: numbering keys, finding them again, and reducing over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dprep.data import arrays
+from dprep.data.block import Block
+from dprep.data.types import Array, Floats, Ints, Names, is_text, plain
+from dprep.errors import Error
+from dprep.kernels import grouped
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """Distinct values of some columns, one row per group. With no columns there is one group."""
+
+    names: Names = ()
+    values: tuple[pa.Array, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values[0]) if self.values else 1
+
+    def take(self, positions: Array) -> "Keys":
+        """The keys at these positions."""
+        return Keys(self.names, tuple(arrays.take(array, positions) for array in self.values))
+
+    def order(self) -> Ints:
+        """The positions that sort the keys, missing ones last."""
+        if not self.values:
+            return np.zeros(1, np.int64)
+        table = pa.Table.from_arrays(list(self.values), [str(j) for j in range(len(self.names))])
+        by = [(name, "ascending") for name in table.column_names]
+        return arrays.to_numpy(pc.sort_indices(table, sort_keys=by)).astype(np.int64)
+
+    def union(self, others: Sequence["Keys"]) -> tuple["Keys", list[Ints]]:
+        """All keys, these first, and where these and each of the others are among them."""
+        parts = [self, *others]
+        if not self.values:
+            return self, [np.zeros(1, np.int64)] * len(parts)
+        columns = zip(self.names, *(part.values for part in parts), strict=True)
+        joined = [_joined(name, pieces) for name, *pieces in columns]
+        groups = Groups.of_arrays(self.names, joined)
+        return groups.keys, np.split(groups.codes, np.cumsum([len(part) for part in parts])[:-1])
+
+    def find(self, other: "Keys") -> Ints:
+        """Where each of the other keys is among these; `len(self)` for one that is not."""
+        return np.minimum(self.union([other])[1][1], len(self))
+
+    def locate(self, block: Block) -> Ints:
+        """The position of each row's key among these; `len(self)` for one that is not here."""
+        if not self.values:
+            return np.zeros(block.rows, np.int64)
+        if len(self.names) > 1 or pa.types.is_dictionary(block[self.names[0]].arrow().type):
+            groups = Groups.of(block, self.names)
+            return self.find(groups.keys).take(groups.codes)
+        return self.find(Keys(self.names, (canonical(block[self.names[0]].arrow()),)))
+
+    def describe(self, position: int) -> str:
+        """One key, for a message."""
+        pairs = zip(self.names, self.values, strict=True)
+        return ", ".join(f"{name}={array[position].as_py()!r}" for name, array in pairs)
+
+    def columns(self) -> dict[str, pa.Array]:
+        """The keys as columns of a result."""
+        return dict(zip(self.names, self.values, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The group of each row of a block. Reductions return one value per key."""
+
+    keys: Keys
+    codes: Ints
+
+    @staticmethod
+    def of(block: Block, by: Names) -> "Groups":
+        """Group a block's rows by some of its columns. Missing is a group of its own."""
+        if not by:
+            return Whole(Keys(), np.zeros(block.rows, np.int64))
+        return Groups.of_arrays(by, [block[name].arrow() for name in by])
+
+    @staticmethod
+    def of_arrays(names: Names, columns: Sequence[pa.Array]) -> "Groups":
+        """Group rows by these arrays. Keys are numbered in order of appearance."""
+        codes, levels = _number(names[0], columns[0])
+        values = [levels]
+        for name, column in zip(names[1:], columns[1:], strict=True):
+            inner, levels = _number(name, column)
+            codes, pairs = _number(name, arrays.from_numpy(codes * len(levels) + inner))
+            left, right = np.divmod(arrays.to_numpy(pairs), max(len(levels), 1))
+            values = [*(arrays.take(array, left) for array in values), arrays.take(levels, right)]
+        return Groups(Keys(names, tuple(values)), codes)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of rows in each group."""
+        return np.bincount(self.codes, minlength=len(self))
+
+    def ranks(self) -> Ints:
+        """Each row's position among the rows of its group."""
+        return grouped.ranks(self.codes, len(self))
+
+    def order(self) -> Ints:
+        """The positions that bring each group's rows together, keeping their order."""
+        return grouped.order(self.codes, np.cumsum(self.sizes) - self.sizes)
+
+    def spread(self, values: Array) -> Array:
+        """One value per group, as something that broadcasts to one per row."""
+        return values.take(self.codes, axis=-1)
+
+    def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The count, sum, least and greatest of the values that are not NaN."""
+        count, total, low, high = grouped.totals(x, self.codes, len(self)).T
+        return count, total, low, high
+
+    def deviations(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
+        """The sums of `x - centre` and of its square, over the values that are not NaN."""
+        first, second = grouped.deviations(x, self.codes, centre).T
+        return first, second
+
+    def sums(self, x: Floats) -> Floats:
+        """For (columns, rows) `x`: its sums, of shape (groups, columns)."""
+        return grouped.sums(x, self.codes, len(self))
+
+    def products(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
+        """For (columns, rows) `x`: the sums of `x - centre`, and of its outer products."""
+        return grouped.products(x, self.codes, centre)
+
+
+class Whole(Groups):
+    """All rows in one group, where NumPy's reductions need no compiled loop."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([len(self.codes)])
+
+    def ranks(self) -> Ints:
+        return np.arange(len(self.codes))
+
+    order = ranks
+
+    def spread(self, values: Array) -> Array:
+        return values
+
+    def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        x = _present(x)
+        row = [len(x), x.sum(), x.min(initial=np.inf), x.max(initial=-np.inf)]
+        count, total, low, high = np.array(row)[:, None]
+        return count, total, low, high
+
+    def deviations(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
+        x = _present(x) - centre
+        return x.sum(keepdims=True), np.einsum("i,i", x, x)[None]
+
+    def sums(self, x: Floats) -> Floats:
+        return np.asarray(x.sum(axis=1)[None])
+
+    def products(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
+        x = x - centre.T
+        return x.sum(axis=1)[None], (x @ x.T)[None]
+
+
+def canonical(array: pa.Array) -> pa.Array:
+    """Values in the one form that keys compare in: NaN is null, -0.0 is 0.0, text is a string."""
+    if pa.types.is_floating(array.type):
+        return arrays.from_numpy(arrays.to_floats(array) + 0.0)
+    return array.cast(pa.string() if is_text(plain(array.type)) else plain(array.type))
+
+
+def _present(x: Floats) -> Floats:
+    known = x == x
+    return x if known.all() else x[known]
+
+
+def _number(name: str, array: pa.Array) -> tuple[Ints, pa.Array]:
+    """Each value's code, and the distinct values in order of appearance."""
+    if pa.types.is_dictionary(array.type):
+        # A dictionary may hold values that are unused, or the same value twice.
+        codes, used = _number(name, array.indices)
+        merged, levels = _number(name, array.dictionary.take(used))
+        return (codes if len(levels) == len(used) else merged.take(codes)), levels
+    if pa.types.is_nested(array.type):
+        raise Error(f"column {name!r} holds {array.type}, which cannot be a key.")
+    if pa.types.is_null(array.type):
+        return np.zeros(len(array), np.int64), array[:1]
+    encoded = pc.dictionary_encode(canonical(array), null_encoding="encode")
+    return arrays.to_numpy(encoded.indices).astype(np.int64), encoded.dictionary
+
+
+def _joined(name: str, pieces: Sequence[pa.Array]) -> pa.Array:
+    """Keys of several tables, end to end, in a type that holds them all."""
+    types = {piece.type for piece in pieces if piece.null_count < len(piece)} or {pieces[0].type}
+    try:
+        schemas = [pa.schema({"": type_}) for type_ in types]
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        blank = (pa.nulls(len(p), common) if p.null_count == len(p) else p for p in pieces)
+        return pa.concat_arrays([piece.cast(common) for piece in blank])
+    except pa.ArrowException:
+        found = " and ".join(sorted(map(str, types)))
+        raise Error(
+            f"column {name!r} holds keys of types that cannot be compared: {found}. Cast it first."
+        ) from None

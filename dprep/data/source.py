@@ -1,0 +1,67 @@
+"""The Source contract: whatever yields blocks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from dprep.data.block import Block
+from dprep.data.types import Names, Types
+
+BLOCK_BYTES = 32 * 2**20
+"""The size that blocks aim for once decoded. It never depends on the number of workers."""
+
+
+class Part(Protocol):
+    """What one task reads."""
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        """These columns of its blocks, in order. The same blocks on every call, one at least."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A table, as parts in row order. There is one part at least, even with no rows."""
+
+    types: Types
+    parts: Sequence[Any]
+    sizes: Sequence[Sequence[int]] | None = None
+    """The rows in each block of each part, if that is known without reading."""
+    in_memory: bool = False
+    """Whether the rows are in this process, from which it would not pay to ship them."""
+    complete: frozenset[str] = frozenset()
+    """Columns known to hold no null."""
+    passthrough: Names = ()
+    """Columns that only label the rows, such as a stored pandas index."""
+
+    @property
+    def rows(self) -> int | None:
+        """The number of rows, if that is known without reading."""
+        return None if self.sizes is None else sum(map(sum, self.sizes))
+
+    @property
+    def is_graph(self) -> bool:
+        """Whether the parts are computed, and so may hold other rows on each pass."""
+        return False
+
+    def tasks(self, columns: Names) -> tuple[dict[Any, Any], Sequence[Any]]:
+        """A Dask graph, and for each part the `Part` itself or a task that gives it."""
+        return {}, self.parts
+
+
+@dataclass(frozen=True)
+class Held:
+    """A part that is one block in memory."""
+
+    block: Block
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        """The block, with these columns."""
+        yield self.block.only(columns)
+
+
+def block_sizes(rows: int, row_bytes: float, most: int | None) -> list[int]:
+    """Cut rows into the fewest even blocks that keep to `BLOCK_BYTES`, and to `most` rows."""
+    size = max(1, min(int(BLOCK_BYTES / (row_bytes + 16)), most or rows))
+    count = max(1, -(-rows // size))
+    size = -(-rows // count)
+    return [min(size, rows - start) for start in range(0, rows, size)] if rows else [0]

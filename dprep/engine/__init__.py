@@ -1,0 +1,1 @@
+"""Planning passes and running them. The only place that builds Dask graphs."""

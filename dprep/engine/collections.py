@@ -1,0 +1,110 @@
+"""Dask collections, in and out."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dprep.data.block import Block
+from dprep.data.source import Held, Source
+from dprep.data.types import Names
+from dprep.engine.gather import Sides
+from dprep.engine.graphs import map_parts
+from dprep.engine.route import Route
+from dprep.engine.runners import Graph
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Computed(Source):
+    """The partitions of a Dask DataFrame or Array, a block each."""
+
+    project: Callable[[Names], Sequence[Any]]
+    """The collections that hold these columns; all have the same partitions."""
+    to_block: Callable[..., Block]
+
+    @property
+    def is_graph(self) -> bool:
+        return True
+
+    def tasks(self, columns: Names) -> tuple[Graph, Sequence[Any]]:
+        import dask.config
+        from dask.task_spec import Task, TaskRef
+
+        # Dask would otherwise merge partitions once it has dropped columns.
+        with dask.config.set({"optimization.tune.active": False}):
+            pieces = [np.ravel(_objects(each.to_delayed())) for each in self.project(columns)]
+        graph = {key: task for each in pieces for key, task in dict(each[0].dask).items()}
+        hold = partial(_hold, self.to_block)
+        rows = zip(*pieces, strict=True)
+        return graph, [Task(None, hold, *(TaskRef(piece.key) for piece in row)) for row in rows]
+
+
+def _objects(delayed: Any) -> Any:
+    if isinstance(delayed, np.ndarray):
+        return delayed
+    return np.fromiter(delayed, object, len(delayed))
+
+
+def _hold(to_block: Callable[..., Block], *partitions: Any) -> Held:
+    return Held(to_block(*partitions))
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A last pass that is left for the user to compute."""
+
+    source: Source
+    sides: Sides
+    route: Route
+
+    def frame(self, convert: Callable[[Block], Any], meta: Any, divisions: Any = None) -> Any:
+        """As a Dask DataFrame."""
+        import dask.dataframe as dd
+
+        graph, keys = map_parts(_Converting(self.route, convert), self.source, self.sides)
+        divisions = divisions or (None,) * (len(keys) + 1)
+        return dd.from_graph(graph, meta, divisions, keys, "dprep")  # type: ignore[attr-defined]
+
+    def array(
+        self, convert: Callable[[Block], Any], meta: Any, rows: Sequence[float] | None
+    ) -> Any:
+        """As a Dask Array, whose chunks have these rows if that is known."""
+        import dask.array as da
+        from dask.task_spec import Alias
+
+        graph, keys = map_parts(_Converting(self.route, convert), self.source, self.sides)
+        name = f"dprep-{uuid.uuid4().hex}"
+        for i, key in enumerate(keys):
+            chunk = (name, i, 0)[: meta.ndim + 1]
+            graph[chunk] = Alias(chunk, key)
+        chunks = tuple(rows or [np.nan] * len(keys)), *((size,) for size in meta.shape[1:])
+        return da.Array(graph, name, chunks, meta=meta)  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class _Converting:
+    route: Route
+    convert: Callable[[Block], Any]
+
+    @property
+    def reads(self) -> Names:
+        return self.route.reads
+
+    def on_part(self, blocks: Iterator[Block]) -> Any:
+        return self.convert(Block.join([self.route.run(block) for block in blocks]))
+
+    def combine(self, *results: Any) -> Any:
+        raise NotImplementedError
+
+
+def tiled(measure: Callable[[Any, Any], Any], x: Any, y: Any, tile: tuple[int, int]) -> Any:
+    """A lazy matrix with `measure(rows of x, rows of y)` in each tile. Both are Dask Arrays."""
+    import dask.array as da
+
+    x, y = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
+    return da.blockwise(  # type: ignore[attr-defined]
+        measure, "ij", x, "ik", y, "jk", concatenate=True, meta=np.empty((0, 0))
+    )

@@ -1,0 +1,185 @@
+"""Running a plan's passes."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+
+from dprep.data.block import Block
+from dprep.data.source import Source
+from dprep.data.types import Names
+from dprep.engine.gather import Gatherer, Put, Sides, gatherer
+from dprep.engine.graphs import Progress, reduce_parts
+from dprep.engine.plan import Pass, Plan
+from dprep.engine.route import Counters, Route, Tap
+from dprep.engine.runners import Runner, Threads, single_threaded_blas
+from dprep.engine.scratch import Kept, Scratch
+from dprep.errors import blame
+from dprep.movement import Scan, Stored
+from dprep.summary import Summary
+
+Sink = Callable[[Iterator[Block]], Any]
+"""Takes the finished blocks of one part."""
+
+
+def silent(title: str, parts: int) -> Callable[[], None]:
+    """Show no progress."""
+    return lambda: None
+
+
+@dataclass
+class Execution:
+    """Takes one plan through its passes, and keeps the record of them."""
+
+    plan: Plan
+    runner: Runner
+    scratch: Scratch
+    progress: Callable[[str, int], Callable[[], None]] = silent
+    sides: Sides = field(default_factory=dict)
+    passes: list[dict[str, Any]] = field(default_factory=list)
+    counters: Counters = field(default_factory=lambda: defaultdict(Counter))
+
+    def settle(self, applying: bool) -> None:
+        """Fit every stage and, if they are to be applied, prepare them."""
+        while (upcoming := self.plan.next_pass(applying)) is not None:
+            with single_threaded_blas():
+                self.plan.answer(upcoming, self._gather(upcoming))
+
+    def deliver(
+        self, title: str, columns: Iterable[str], sink: Sink, counting: bool = True
+    ) -> list[Any]:
+        """Apply every step, hand each part's blocks to `sink`, and list what it returns."""
+        work = Delivering(self.plan.last_route(columns), sink, counting)
+        results, self.counters = self._pass(title, work, self.plan.source, self.sides)
+        return list(results)
+
+    def drain(self, title: str, source: Source, sink: Sink) -> list[Any]:
+        """The same for another source, such as an analysis's large result."""
+        work = Delivering(Route(tuple(source.types), {}, []), sink)
+        return list(self._pass(title, work, source, {})[0])
+
+    def _pass(self, title: str, work: Any, source: Source, sides: Sides) -> Any:
+        start, number = time.perf_counter(), len(self.passes) + 1
+        progress: Progress = partial(self.progress, f"pass {number}: {title}")
+        with single_threaded_blas():
+            result = reduce_parts(work, source, sides, self.runner, progress)
+        seconds = round(time.perf_counter() - start, 4)
+        self.passes.append({"for": title, "columns": list(work.reads), "seconds": seconds})
+        return result
+
+    def _gather(self, upcoming: Pass) -> dict[Tap, Any]:
+        plan, taps = self.plan, upcoming.route.taps
+        if plan.source.is_graph and any(isinstance(tap.request, Scan) for tap in taps):
+            plan.source = self._pinned(plan.source)
+        source = plan.source if upcoming.table is None else plan.tables[upcoming.table]
+        sides = self.sides if upcoming.table is None else {}
+        stores = not all(isinstance(tap.request, Summary) for tap in taps)
+        put = self._put(source) if stores else Kept
+        work = _Gathering(upcoming.route, [gatherer(tap.request, put) for tap in taps])
+        if upcoming.free:
+            assert source.sizes is not None
+            rows = [size for sizes in source.sizes for size in sizes]
+            counts = Source({}, [_Counts(rows)], [rows], in_memory=True)
+            totals = reduce_parts(work, counts, sides, Threads(), partial(silent, ""))
+        else:
+            title = ", ".join(stage.step.step_name() for stage in upcoming.stages)
+            totals = self._pass(title, work, source, sides)
+            for stage in upcoming.stages:
+                stage.passes.append(len(self.passes))
+        answers = {}
+        for tap, each, total in zip(taps, work.gatherers, totals, strict=True):
+            with blame(tap.place):
+                answers[tap] = each.finish(total, self.sides)
+        return answers
+
+    def _put(self, source: Source) -> Put:
+        if source.in_memory:
+            return Kept
+        self.scratch.create()
+        return self.scratch.put
+
+    def _pinned(self, source: Source) -> Source:
+        """A copy in scratch, since a computed collection may give its rows in another order."""
+        pieces = self.drain("fix the row order", source, partial(_set_aside, self._put(source)))
+        parts = [_SetAside(stored) for stored, _ in pieces]
+        return Source(source.types, parts, [[rows] for _, rows in pieces], False, source.complete)
+
+
+@dataclass(frozen=True)
+class _Gathering:
+    route: Route
+    gatherers: Sequence[Gatherer]
+
+    @property
+    def reads(self) -> Names:
+        return self.route.reads
+
+    def on_part(self, blocks: Iterator[Block]) -> list[Any]:
+        totals: dict[Tap, Any] = {}
+        gatherers = dict(zip(self.route.taps, self.gatherers, strict=True))
+
+        def visit(tap: Tap, block: Block) -> None:
+            own = gatherers[tap].of(block)
+            totals[tap] = gatherers[tap].combine([totals[tap], own]) if tap in totals else own
+
+        for block in blocks:
+            self.route.run(block, visit)
+        return list(totals.values())
+
+    def combine(self, *results: list[Any]) -> list[Any]:
+        totals = []
+        for tap, each, *parts in zip(self.route.taps, self.gatherers, *results, strict=True):
+            with blame(tap.place):
+                totals.append(each.combine(parts))
+        return totals
+
+
+@dataclass(frozen=True)
+class Delivering:
+    """The work of a last pass."""
+
+    route: Route
+    sink: Sink
+    counting: bool = False
+
+    @property
+    def reads(self) -> Names:
+        return self.route.reads
+
+    def on_part(self, blocks: Iterator[Block]) -> tuple[list[Any], Counters]:
+        counters: Counters = defaultdict(Counter)
+        run = partial(self.route.run, counters=counters if self.counting else None)
+        return [self.sink(map(run, blocks))], counters
+
+    def combine(self, *results: tuple[list[Any], Counters]) -> tuple[list[Any], Counters]:
+        total: Counters = defaultdict(Counter)
+        for _, counters in results:
+            for position, counter in counters.items():
+                total[position].update(counter)
+        return [each for returned, _ in results for each in returned], total
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """Blocks with no columns."""
+
+    rows: Sequence[int]
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        return (Block({}, rows) for rows in self.rows)
+
+
+@dataclass(frozen=True)
+class _SetAside:
+    stored: Stored
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        yield self.stored.load().only(columns)
+
+
+def _set_aside(put: Put, blocks: Iterator[Block]) -> tuple[Stored, int]:
+    (block,) = blocks
+    return put(Block(block.columns, block.rows)), block.rows

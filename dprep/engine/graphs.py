@@ -1,0 +1,101 @@
+"""The one shape of graph that passes take: a task per part, and a fixed tree over the results."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any, Protocol
+
+from dprep.data.block import Block
+from dprep.data.source import Part, Source
+from dprep.data.types import Names
+from dprep.engine.gather import Sides
+from dprep.engine.runners import Graph, Runner, Threads
+from dprep.movement import Stored
+
+FAN_IN = 4
+Progress = Callable[[int], Callable[[], None]]
+"""Is told how many parts there are, and gives a function to call as each is done."""
+
+
+class Work(Protocol):
+    """What is done in one pass. Workers get one copy, however many tasks they run."""
+
+    @property
+    def reads(self) -> Names: ...
+
+    def on_part(self, blocks: Iterator[Block]) -> Any: ...
+
+    def combine(self, *results: Any) -> Any: ...
+
+
+def map_parts(work: Work, source: Source, sides: Sides) -> tuple[Graph, list[Any]]:
+    """A graph, and the key of each part's result in it."""
+    from dask.task_spec import DataNode, Task, TaskRef
+
+    run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
+    graph, parts = source.tasks(work.reads)
+    shared = f"dprep-work-{run}"
+    graph[shared] = DataNode(shared, work)
+    keys = [(f"dprep-part-{run}", i) for i in range(len(parts))]
+    for key, part, own in zip(keys, parts, _shares(source, sides), strict=False):
+        graph[key] = Task(key, _on_part, TaskRef(shared), part, _Opaque(own))
+    return graph, keys
+
+
+def reduce_parts(
+    work: Work, source: Source, sides: Sides, runner: Runner, progress: Progress
+) -> Any:
+    """Do the work on every part, and combine the results in an order that never varies."""
+    local = isinstance(runner, Threads) or source.in_memory
+    if local and len(source.parts) == 1 and not source.is_graph:
+        tick = progress(1)
+        result = _on_part(work, source.parts[0], _Opaque(next(_shares(source, sides))))
+        tick()
+        return result
+    from dask.task_spec import Task, TaskRef
+
+    graph, keys = map_parts(work, source, sides)
+    name = keys[0][0]
+    shared = TaskRef(name.replace("part", "work"))
+    # Holding on to a part's own result would keep it in memory.
+    watched = [(name.replace("part", "done"), i) for i in range(len(keys))]
+    graph |= {at: Task(at, _ignore, TaskRef(key)) for at, key in zip(watched, keys, strict=True)}
+    while len(keys) > 1:
+        bundles = [keys[start : start + FAN_IN] for start in range(0, len(keys), FAN_IN)]
+        keys = [(name.replace("part", "merge"), len(keys), i) for i in range(len(bundles))]
+        for key, bundle in zip(keys, bundles, strict=True):
+            graph[key] = Task(key, _combine, shared, *map(TaskRef, bundle))
+    return (Threads() if local else runner).run(graph, keys[0], watched, progress(len(watched)))
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    """Keeps Dask from looking inside."""
+
+    sides: Mapping[str, Sequence[Stored]]
+
+
+def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stored]]]:
+    """What each part's blocks get of the sides."""
+    if not sides:
+        while True:
+            yield {}
+    assert source.sizes is not None
+    for sizes, stop in zip(source.sizes, accumulate(map(len, source.sizes)), strict=True):
+        yield {token: values[stop - len(sizes) : stop] for token, values in sides.items()}
+
+
+def _on_part(work: Work, part: Part, own: _Opaque) -> Any:
+    return work.on_part(
+        replace(block, sides={token: values[i] for token, values in own.sides.items()})
+        for i, block in enumerate(part.read(work.reads))
+    )
+
+
+def _combine(work: Work, *results: Any) -> Any:
+    return work.combine(*results)
+
+
+def _ignore(result: Any) -> None:
+    return None

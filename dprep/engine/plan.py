@@ -1,0 +1,238 @@
+"""Which pass comes next. Pure: it reads no data, and is told the answers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from dprep.data.source import Source
+from dprep.data.types import Types, kind_of
+from dprep.engine.route import Route, Tap, sources, trace
+from dprep.engine.stage import Stage, bind
+from dprep.errors import Error, blame
+from dprep.learnt import Learnt, refuse_unlearnt
+from dprep.movement import Elsewhere
+from dprep.scope import Scope
+from dprep.summary import Fit, Request, Summary, resume
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One reading of a table."""
+
+    route: Route
+    table: str | None
+    """Another table, or None for the input."""
+    stages: Sequence[Stage]
+    """Those that it serves."""
+    free: bool = False
+    """Whether row counts that are already known answer it, so that nothing is read."""
+
+
+@dataclass(eq=False)
+class _Wait:
+    """One request of a stage."""
+
+    tap: Tap
+    table: str | None
+    through: list[Stage]
+    """Stages between the tap and the asker, whose effect on the answer can be worked out."""
+    answered: bool = False
+    answer: Any = None
+
+
+@dataclass(eq=False)
+class _Running:
+    """A stage's `fit` or `prepare`, stopped at a yield."""
+
+    generator: Fit[Any]
+    asked: Any = None
+    waits: list[_Wait] = field(default_factory=list)
+    rounds: int = 0
+
+
+class Plan:
+    """Gathers into one pass every request whose inputs are ready.
+
+    With `fitted_on`, the input is new data for stages that were fitted on such columns, of which
+    it may lack those in `optional`. A `dry` plan needs no answers: it takes each step to ask as
+    often as it usually does.
+    """
+
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        source: Source,
+        scope: Scope,
+        tables: Mapping[str, Source],
+        fitted_on: Types | None = None,
+        optional: Iterable[str] = (),
+        dry: bool = False,
+    ) -> None:
+        self.stages, self.source, self.tables, self.dry = stages, source, tables, dry
+        absent = {n: t for n, t in (fitted_on or {}).items() if n not in source.types}
+        self._conform = absent | _retyped(stages, source.types, fitted_on or {})
+        self._start = replace(
+            scope,
+            types={**source.types, **self._conform},
+            passthrough=scope.passthrough + source.passthrough,
+            new=fitted_on is not None,
+            tables={name: table.types for name, table in tables.items()},
+        )
+        self._blank = frozenset(absent).intersection(optional)
+        self._lacking = frozenset(absent) - self._blank
+        self._running: dict[Stage, _Running] = {}
+        self._bind()
+
+    def next_pass(self, applying: bool) -> Pass | None:
+        """The next pass, or None once all stages are fitted and, if `applying`, prepared."""
+        while self._advance(applying):
+            self._bind()
+        waits = [
+            (stage, wait)
+            for stage in self.bound.stages
+            if stage in self._running
+            for wait in self._running[stage].waits
+            if not wait.answered
+        ]
+        routes = [(stage, wait, self._trace([wait.tap], wait.table)) for stage, wait in waits]
+        ready = [(stage, wait, route) for stage, wait, route in routes if route]
+        if not ready:
+            return None
+        table = ready[0][1].table
+        ready = [each for each in ready if each[1].table == table]
+        counted = (self.source if table is None else self.tables[table]).sizes is not None
+        free = [each for each in ready if counted and not each[2].reads]
+        route = self._trace(dict.fromkeys(wait.tap for _, wait, _ in free or ready), table)
+        assert route is not None
+        return Pass(
+            route, table, list(dict.fromkeys(each[0] for each in free or ready)), bool(free)
+        )
+
+    def answer(self, done: Pass, answers: Mapping[Tap, Any]) -> None:
+        """Take in what a pass found. For a summary that is its state, or the refusal to make it."""
+        for stage in done.stages:
+            for wait in self._running[stage].waits:
+                if not wait.answered and wait.table == done.table and wait.tap in answers:
+                    wait.answered, wait.answer = True, answers[wait.tap]
+
+    def last_route(self, columns: Iterable[str]) -> Route:
+        """The route that applies every step, and gives these columns."""
+        route = trace(self.bound.stages, self.source.types, self._retypes(), output=columns)
+        assert route is not None
+        return route
+
+    def _bind(self) -> None:
+        masks = self.source.complete, self._blank, self._lacking
+        self.bound = bind(self.stages, self._start, *masks)
+
+    def _retypes(self) -> Types:
+        return {**self._conform, **self.bound.unmade}
+
+    def _trace(self, taps: Iterable[Tap], table: str | None) -> Route | None:
+        if table is not None:
+            return trace([], self.tables[table].types, {}, taps)
+        return trace(self.bound.stages, self.source.types, self._retypes(), taps)
+
+    def _advance(self, applying: bool) -> bool:
+        """Run each stage that can go on. True if one has learnt, which may change later columns."""
+        unfitted = [i for i, stage in enumerate(self.stages) if not (stage.fitted or stage.skipped)]
+        last = len(self.stages) if applying else max(unfitted, default=0)
+        for position, stage in enumerate(self.bound.stages):
+            if stage.skipped or stage.ready or (stage.fitted and position >= last):
+                continue
+            with blame(stage.place):
+                if not stage.fitted:
+                    if self._resume(position, stage):
+                        return True
+                else:
+                    self._resume(position, stage)
+        return False
+
+    def _resume(self, position: int, stage: Stage) -> bool:
+        """Run a stage's `fit` or `prepare` until it waits. True if it has finished instead."""
+        step, scope = stage.step, stage.scope
+        if stage not in self._running:
+            start = step.prepare(scope, stage.learnt) if stage.fitted else step.fit(scope)
+            self._running[stage] = _Running(start)
+        running = self._running[stage]
+        if not all(w.answered and all(s.fitted for s in w.through) for w in running.waits):
+            return False
+        try:
+            if not (self.dry and running.waits):
+                answers = iter([_finish(wait) for wait in running.waits])
+                running.asked = resume(running.generator, _shaped(running.asked, answers))
+            elif running.rounds >= (1 if stage.fitted else step.passes):
+                raise StopIteration
+        except StopIteration as stop:
+            del self._running[stage]
+            _complete(stage, stop.value)
+            return True
+        running.rounds += 1
+        running.waits = [self._wait(position, stage, each) for each in _requests(running.asked)]
+        return False
+
+    def _wait(self, position: int, stage: Stage, request: Request) -> _Wait:
+        """Move a request as early as it can go, where it may be ready sooner, or already asked."""
+        if isinstance(request, Elsewhere):
+            return _Wait(Tap(0, request.request, None, stage.place), request.table, [])
+        part = stage.confined_to if stage.fitted else stage.learns_from
+        tap, through = Tap(position, request, part, stage.place), list[Stage]()
+        needed = dict.fromkeys(tap.reads)
+        for earlier in reversed(self.stages[:position]):
+            if sources(earlier, needed) is not None:
+                if not isinstance(request, Summary) or earlier.confined_to:
+                    break
+                if not earlier.step.foresees(request, earlier.scope):
+                    break
+                through.insert(0, earlier)
+            position -= 1
+        return _Wait(replace(tap, position=position), None, through)
+
+
+def _finish(wait: _Wait) -> Any:
+    summary, total = wait.tap.request, wait.answer
+    if not isinstance(summary, Summary) or isinstance(total, Error):
+        return total
+    for stage in wait.through:
+        total = total._replace(state=stage.step.foresee(summary, total, stage.scope, stage.learnt))
+    return summary.finish(*total)
+
+
+def _complete(stage: Stage, result: Any) -> None:
+    if stage.fitted:
+        stage.ready, stage.prepared = True, result
+        return
+    if isinstance(result, Learnt):
+        result = result.completed()
+        if isinstance(getattr(stage.step, "columns", None), tuple):
+            refuse_unlearnt([stage.scope.columns[j] for j in result.unlearnt()])
+    stage.fitted, stage.learnt = True, result
+
+
+def _requests(asked: Any) -> Iterator[Request]:
+    if isinstance(asked, Request):
+        yield asked
+    else:
+        for each in asked:
+            yield from _requests(each)
+
+
+def _shaped(asked: Any, answers: Iterator[Any]) -> Any:
+    """The answers, nested as the requests were."""
+    if isinstance(asked, tuple):
+        return type(asked)(_shaped(each, answers) for each in asked)
+    return next(answers, None)
+
+
+def _retyped(stages: Sequence[Stage], given: Types, fitted_on: Types) -> dict[str, pa.DataType]:
+    """Columns whose type is an accident of the batch: all missing, or floats that are all whole."""
+    selected = {name for stage in stages for name in stage.columns or ()}
+    return {
+        name: fitted
+        for name, fitted in fitted_on.items()
+        if name in given and given[name] != fitted
+        if kind_of(given[name]) == "empty"
+        or (name in selected and pa.types.is_integer(given[name]) and pa.types.is_floating(fitted))
+    }

@@ -1,0 +1,61 @@
+"""Refusals. Each gives the place, the finding and the remedy."""
+
+import difflib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class Error(Exception):
+    """dprep refused, or could not finish. The message says why, and what to do."""
+
+
+class JobError(Error):
+    """The job, the parameters or the command line are wrong, whatever the rows hold."""
+
+
+@contextmanager
+def blame(place: str) -> Iterator[None]:
+    """Put `place` in front of any refusal raised inside."""
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Turn a failure to write, such as a full disk, into a refusal."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise Error(f"cannot write {path}: {reason}. Nothing was replaced.") from error
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that there is no such name, and offer the nearest."""
+    names = {other.strip().casefold(): other for other in known}
+    if nearest := difflib.get_close_matches(name.strip().casefold(), names, n=1):
+        return f"there is no {what} {name!r}. Did you mean {names[nearest[0]]!r}?"
+    return f"there is no {what} {name!r}. Choose from: {listed(names.values(), most=20)}."
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """The first few names, and how many more there are."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return (", ".join(texts[:most]) or "none") + more
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def sized(size: float) -> str:
+    """A number of bytes as people say it."""
+    for unit, factor in {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3}.items():
+        if size >= factor:
+            return f"{size / factor:,.{int(size < 10 * factor)}f} {unit}"
+    return f"{size:.0f} bytes"

@@ -1,0 +1,178 @@
+"""A fitted pipeline, and pipeline.json, which holds one."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from dprep.data.source import Source
+from dprep.data.types import Names, Types, parse_type, visible
+from dprep.engine.plan import Plan
+from dprep.engine.stage import Bound, Stage, bind
+from dprep.errors import JobError, blame, writing
+from dprep.io.inputs import Input
+from dprep.learnt import decode, encode
+from dprep.registry import find
+from dprep.scope import Scope
+from dprep.step import Analysis, Step
+from dprep.version import VERSION
+
+FORMAT = 1
+
+
+class FittedStep(NamedTuple):
+    """A step, the columns that it selected, and what it learnt."""
+
+    step: Step
+    columns: Names
+    learnt: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that it takes to treat new data as the fitted data was treated."""
+
+    steps: Sequence[FittedStep]
+    types: Types
+    """The columns of the data that it was fitted on."""
+    passthrough: Names
+    target: str | None
+    tables: Mapping[str, Input]
+    """Where the other tables were, for those that were files."""
+
+    @classmethod
+    def of(cls, plan: Plan, scope: Scope, tables: Mapping[str, Input]) -> "Fitted":
+        """What a settled plan learnt."""
+        steps = [
+            FittedStep(each.step, each.scope.columns, each.learnt if each.step.learns() else None)
+            for each in plan.stages
+        ]
+        types = {
+            n: t for n, t in plan.source.types.items() if n in (scope.target, *visible({n: t}))
+        }
+        return cls(steps, types, scope.passthrough, scope.target, tables)
+
+    def plan(
+        self,
+        source: Source,
+        tables: Mapping[str, Source],
+        optional: Iterable[str] | None = None,
+        dry: bool = False,
+    ) -> Plan:
+        """A plan for new data, which may lack the `optional` columns: by default, the target."""
+        optional = [self.target or ""] if optional is None else optional
+        return Plan(self._stages(), source, self._scope(), tables, self.types, optional, dry)
+
+    def bound(self, tables: Mapping[str, Source]) -> Bound:
+        """What each step does to new data with the fitted columns."""
+        others = {name: table.types for name, table in tables.items()}
+        return bind(self._stages(), replace(self._scope(), new=True, tables=others))
+
+    def inverse(self, tables: Mapping[str, Source]) -> tuple["Fitted", set[str]]:
+        """The steps that undo these, and the columns that their data may lack."""
+        bound, steps = self.bound(tables), list[FittedStep]()
+        for stage in reversed(bound.stages):
+            if stage.skipped:
+                continue
+            if undo := stage.step.inverse():
+                steps.append(FittedStep(undo, tuple(stage.effect.writes), stage.learnt))
+            elif (stage.effect.replaces or stage.effect.drops) and not stage.step.keeps_units:
+                raise JobError(f"{stage.place}: it has no inverse, so the pipeline has none.")
+        keys = {key for each in steps for key in each.step.keys()}
+        types = {
+            **self.types,
+            **{n: m.type for s in bound.stages for n, m in s.effect.writes.items()},
+        }
+        wanted = keys.union(*(each.columns for each in steps))
+        types = {name: type_ for name, type_ in types.items() if name in wanted}
+        return replace(self, steps=steps, types=types), types.keys() - keys
+
+    def _scope(self) -> Scope:
+        return Scope(self.types, target=self.target, passthrough=self.passthrough)
+
+    def _stages(self) -> list[Stage]:
+        return [
+            Stage(step, place(i, step), columns, not isinstance(step, Analysis), learnt)
+            for i, (step, columns, learnt) in enumerate(self.steps)
+        ]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write pipeline.json, whole or not at all."""
+        head = {
+            "format": FORMAT,
+            "dprep": VERSION,
+            "input": {name: str(type_) for name, type_ in self.types.items()},
+            "passthrough": self.passthrough,
+            "target": self.target,
+            "tables": {name: table.public() for name, table in self.tables.items()},
+        }
+        # Defaults are written too, so that a later change to one changes no saved pipeline.
+        steps = (
+            {
+                "step": step.step_name(),
+                "parameters": step.model_dump(mode="json", by_alias=True),
+                "columns": columns,
+                "learnt": encode(learnt),
+            }
+            for step, columns, learnt in self.steps
+        )
+        lines = b",\n".join(b"    " + to_json(step, inf_nan_mode="strings") for step in steps)
+        text = json.dumps(head, indent=2).removesuffix("\n}").encode()
+        unfinished = Path(f"{os.path.realpath(path)}.{uuid.uuid4().hex[:8]}")
+        try:
+            with writing(path):
+                unfinished.write_bytes(b'%s,\n  "steps": [\n%s\n  ]\n}\n' % (text, lines))
+                unfinished.replace(os.path.realpath(path))
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Fitted":
+        """Read pipeline.json, or the one in a results folder. No code that it names is run."""
+        file = Path(path, "pipeline.json") if os.path.isdir(path) else Path(path)
+        try:
+            saved = from_json(file.read_text("utf-8-sig"))
+            if saved["format"] > FORMAT:
+                raise JobError(f"{file} is from dprep {saved['dprep']}; upgrade to read it.")
+            with blame(str(file)):
+                steps = [_load_step(**each) for each in saved["steps"]]
+            types = {name: _load_type(text) for name, text in saved["input"].items()}
+            tables = {name: Input.model_validate(each) for name, each in saved["tables"].items()}
+            return cls(steps, types, tuple(saved["passthrough"]), saved["target"], tables)
+        except OSError as error:
+            raise JobError(f"cannot read {file}: {error.strerror}.") from None
+        except (
+            ValidationError,
+            pa.ArrowException,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+        ) as error:
+            reason = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+            raise JobError(f"{file} is not a whole pipeline.json ({reason}).") from None
+
+
+def place(position: int, step: Step) -> str:
+    """What errors start with, for a step that comes from no job file."""
+    return f"step {position + 1}: {step.step_name()}"
+
+
+def _load_step(step: str, parameters: Any, columns: list[str], learnt: Any) -> FittedStep:
+    kind = find(step)
+    learnt = decode(kind.learns(), learnt) if kind.learns() else None
+    return FittedStep(kind.model_validate(parameters), tuple(columns), learnt)
+
+
+def _load_type(text: str) -> pa.DataType:
+    try:
+        return parse_type(text)
+    except ValueError:  # a nested type, which steps only carry along
+        return pa.binary()

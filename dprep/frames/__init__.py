@@ -1,0 +1,1 @@
+"""The kinds of data that the Python API takes, and gives back."""

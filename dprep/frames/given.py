@@ -1,0 +1,204 @@
+"""Whatever a user passes as data: its source, and the way to give the same kind back."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dprep.data.block import Block
+from dprep.data.columns import NumpyColumn, PandasColumn
+from dprep.data.source import Held, Source, block_sizes
+from dprep.data.types import Names, Types, visible
+from dprep.engine.collections import Computed, Lazy
+from dprep.engine.execute import Execution
+from dprep.errors import Error
+from dprep.frames.layouts import (
+    INDEX,
+    TARGET,
+    ArrayLayout,
+    ArrowLayout,
+    DictLayout,
+    Layout,
+    PandasLayout,
+    vector,
+)
+from dprep.io.inputs import Input
+
+
+@dataclass(frozen=True)
+class Given:
+    """Data of any kind."""
+
+    source: Source
+    layout: Layout
+
+    def result(self, execution: Execution) -> Any:
+        """The data after every step of a settled plan. For a path, a Dask DataFrame."""
+        lazy, restore, empty = self._lazy(execution)
+        return lazy.frame(restore, restore(empty))
+
+    def _lazy(self, execution: Execution) -> tuple[Lazy, Any, Block]:
+        plan = execution.plan
+        types = plan.bound.types
+        carried = [name for name in self.layout.carries if name in plan.bound.scope.types]
+        lazy = Lazy(plan.source, execution.sides, plan.last_route([*types, *carried]))
+        empty = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
+        return lazy, partial(self.layout.restore, types, plan.bound.complete), empty
+
+
+@dataclass(frozen=True)
+class _InMemory(Given):
+    whole: Block
+
+    def result(self, execution: Execution) -> Any:
+        bound = execution.plan.bound
+        wanted = [*bound.types, *(n for n in self.layout.carries if n in bound.scope.types)]
+        untouched = _untouched(execution, self.whole) if _keeps_rows(execution) else {}
+        written = [name for name in wanted if name not in untouched]
+        parts = execution.deliver("transform", written, list, counting=False)
+        block = Block.join([block for blocks in parts for block in blocks]).write(untouched)
+        return self.layout.restore(bound.types, bound.complete, block)
+
+
+@dataclass(frozen=True)
+class _DaskFrame(Given):
+    frame: Any
+
+    def result(self, execution: Execution) -> Any:
+        lazy, restore, empty = self._lazy(execution)
+        meta = empty.write(_untouched(execution, self.layout.block(self.frame._meta)))
+        known = self.frame.known_divisions and INDEX in execution.plan.bound.scope.types
+        return lazy.frame(restore, restore(meta), self.frame.divisions if known else None)
+
+
+@dataclass(frozen=True)
+class _DaskArray(Given):
+    rows: tuple[float, ...]
+
+    def result(self, execution: Execution) -> Any:
+        lazy, restore, empty = self._lazy(execution)
+        return lazy.array(restore, restore(empty), self.rows if _keeps_rows(execution) else None)
+
+
+def _keeps_rows(execution: Execution) -> bool:
+    return all(stage.effect.rows is None for stage in execution.plan.stages)
+
+
+def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
+    """The columns of the input that come through every step as they are."""
+    plan = execution.plan
+    written = {name for stage in plan.stages for name in stage.effect.writes}
+    same = (n for n, t in plan.source.types.items() if plan.bound.scope.types.get(n) == t)
+    return {name: block[name] for name in same if name not in written and name in block}
+
+
+def accept(
+    data: Any, y: Any = None, block_rows: int | None = None, fitted_on: Types | None = None
+) -> Given:
+    """Take a path, a Dask DataFrame or Array, pandas, NumPy, Arrow or a dict."""
+    if _is_a(data, "dask.dataframe", "DataFrame"):
+        return _dask_frame(data, y)
+    if _is_a(data, "dask.array", "Array"):
+        return _dask_array(data, y)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    if isinstance(data, Input) or all(isinstance(path, str | os.PathLike) for path in paths):
+        if y is not None:
+            raise Error("with a path, name the target column: Pipeline(steps, target=...).")
+        spec = data if isinstance(data, Input) else Input(path=paths)
+        return Given(spec.open(block_rows, fitted_on)[0], PandasLayout())
+    layout: Layout
+    if isinstance(data, Mapping):
+        layout = DictLayout.of(data, fitted_on or {})
+    elif _is_a(data, "pandas", "DataFrame"):
+        layout = PandasLayout.of(data)
+    elif isinstance(data, np.ndarray | list | tuple):
+        layout = ArrayLayout.of(data := np.asanyarray(data))
+    elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        layout = ArrowLayout()
+    else:
+        raise Error(
+            f"cannot take a {type(data).__name__}. Give a path, a pandas or Dask DataFrame, a "
+            "NumPy or Dask Array, an Arrow table, or a dict."
+        )
+    return _in_memory(layout, _with_target(layout, data, y), block_rows)
+
+
+def _is_a(data: Any, module: str, name: str) -> bool:
+    """`isinstance`, without importing what the user has not."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def _with_target(layout: Layout, data: Any, y: Any = None) -> Block:
+    block = layout.block(data)
+    if y is None:
+        return block
+    y = y if hasattr(y, "iloc") else np.asarray(y)
+    if y.shape != (block.rows,):
+        raise Error(
+            f"y must have one value for each of {block.rows:,} rows; its shape is {y.shape}."
+        )
+    return block.write({TARGET: vector(y)})
+
+
+def _complete(block: Block) -> frozenset[str]:
+    """The columns whose dtype has no way to be missing."""
+    held = (
+        (n, c.values) for n, c in block.columns.items() if isinstance(c, NumpyColumn | PandasColumn)
+    )
+    return frozenset(n for n, v in held if isinstance(v.dtype, np.dtype) and v.dtype.kind in "biu")
+
+
+def _in_memory(layout: Layout, whole: Block, block_rows: int | None) -> Given:
+    sizes = block_sizes(whole.rows, 8 * len(whole.columns), block_rows)
+    cuts = zip(accumulate(sizes), sizes, strict=True)
+    parts = [Held(whole if len(sizes) == 1 else whole.slice(at - n, at)) for at, n in cuts]
+    source = Source(layout.types(whole), parts, [[n] for n in sizes], True, _complete(whole))
+    return _InMemory(source, layout, whole)
+
+
+def _computed(layout: Layout, meta: Block, project: Any, parts: int) -> Source:
+    # An empty sample tells nothing of what objects are; Dask's own guess is text.
+    types = {n: pa.string() if t == pa.null() else t for n, t in layout.types(meta).items()}
+    to_block = partial(_with_target, layout)
+    return Computed(
+        types, [None] * parts, complete=_complete(meta), project=project, to_block=to_block
+    )
+
+
+def _same_parts(y: Any, count: int) -> None:
+    if y is not None and getattr(y, "npartitions", None) != count:
+        raise Error("y must be a Dask collection with the same partitions as X.")
+
+
+def _dask_frame(frame: Any, y: Any) -> Given:
+    layout = PandasLayout.of(frame._meta)
+    _same_parts(y, frame.npartitions)
+
+    def project(columns: Names) -> list[Any]:
+        labels = [layout.labels[name] for name in visible(dict.fromkeys(columns))]
+        return [frame[labels or list(frame.columns[:1])], *([y] if TARGET in columns else [])]
+
+    meta = _with_target(layout, frame._meta, getattr(y, "_meta", None))
+    return _DaskFrame(_computed(layout, meta, project, frame.npartitions), layout, frame)
+
+
+def _dask_array(array: Any, y: Any) -> Given:
+    layout = ArrayLayout.of(array)
+    if array.ndim == 2 and array.numblocks[1] > 1:
+        array = array.rechunk({0: "auto" if array.shape[0] >= 0 else None, 1: -1})
+    if hasattr(y, "rechunk") and y.shape == array.shape[:1]:
+        y = y.rechunk(array.chunks[:1])
+    _same_parts(y, array.npartitions)
+
+    def project(columns: Names) -> list[Any]:
+        return [array, y] if TARGET in columns else [array]
+
+    empty = np.empty((0, *array.shape[1:]), array.dtype)
+    meta = _with_target(layout, empty, None if y is None else np.empty(0, y.dtype))
+    return _DaskArray(_computed(layout, meta, project, array.npartitions), layout, array.chunks[0])

@@ -1,0 +1,231 @@
+"""pandas, NumPy, Arrow and dicts as blocks, and blocks as those again."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dprep.data import arrays
+from dprep.data.block import Block
+from dprep.data.columns import Column, NumpyColumn, PandasColumn
+from dprep.data.types import HIDDEN, Types, is_text
+from dprep.errors import Error
+from dprep.io.schemas import refuse_repeats
+
+INDEX = HIDDEN + "index"
+TARGET = HIDDEN + "y"
+"""The column for the `y` of `fit(X, y)`."""
+_OPAQUE = pa.binary()
+"""The type given to values that Arrow cannot hold. No step selects it by default."""
+
+
+class Layout:
+    """One kind of data. An instance remembers what its blocks leave out, such as pandas' dtypes."""
+
+    carries: tuple[str, ...] = ()
+    """The hidden columns that `restore` needs."""
+
+    def block(self, data: Any) -> Block:
+        """The data as a block, without a copy."""
+        raise NotImplementedError
+
+    def types(self, block: Block) -> dict[str, pa.DataType]:
+        """The type of each column."""
+        return {name: type_of(column) for name, column in block.columns.items()}
+
+    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        """These columns of a block, as this kind of data."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class PandasLayout(Layout):
+    """Columns that no step writes are never converted, so they keep their dtype and objects."""
+
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    dtypes: Mapping[str, tuple[pa.DataType, Any]] = field(default_factory=dict)
+    axis_name: Any = None
+    carries = (INDEX,)
+
+    @classmethod
+    def of(cls, frame: Any) -> "PandasLayout":
+        """The layout of this DataFrame."""
+        names = [str(label) for label in frame.columns]
+        refuse_repeats(names, "the DataFrame")
+        extended = ((n, d) for n, d in zip(names, frame.dtypes, strict=True) if d.kind in "iufb")
+        dtypes = {name: (_dtype_type(d), d) for name, d in extended if not isinstance(d, np.dtype)}
+        return cls(dict(zip(names, frame.columns, strict=True)), dtypes, frame.columns.name)
+
+    def block(self, data: Any) -> Block:
+        columns = {str(label): PandasColumn(series) for label, series in data.items()}
+        return Block({**columns, INDEX: PandasColumn(data.index)}, len(data))
+
+    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        import pandas as pd
+
+        index = vars(block[INDEX])["values"] if INDEX in block else pd.RangeIndex(block.rows)
+        columns = {
+            self.labels.get(name, name): self._values(name, block[name], type_, name in complete)
+            for name, type_ in types.items()
+        }
+        for label, values in columns.items():
+            if values.dtype == object:  # pandas would take strings among the objects for text
+                columns[label] = pd.Series(values, index, object, copy=False)
+        return pd.DataFrame(columns, index, copy=False).rename_axis(columns=self.axis_name)
+
+    def _values(self, name: str, column: Column, type_: pa.DataType, complete: bool) -> Any:
+        """A dtype follows from the type alone, so that it never depends on the batch."""
+        import pandas as pd
+
+        if isinstance(column, PandasColumn):
+            series = column.values
+            return series.to_numpy(copy=True) if series.dtype == object else series.array.copy()
+        given, dtype = self.dtypes.get(name, (None, None))
+        if given == type_:
+            return dtype.__from_arrow__(column.typed(type_))
+        if type_ in (pa.float64(), pa.float32()):
+            return np.require(column.floats(), type_.to_pandas_dtype(), "WO")
+        array = column.typed(type_)
+        if (pa.types.is_integer(type_) or type_ == pa.bool_()) and not complete:
+            nullable = str(type_).replace("uint", "UInt").replace("int", "Int")
+            return pd.api.types.pandas_dtype(nullable.replace("bool", "boolean")).__from_arrow__(
+                array
+            )
+        if is_text(type_):
+            return pd.StringDtype("pyarrow", np.nan).__from_arrow__(array.cast(pa.large_string()))
+        native = "integer", "boolean", "timestamp", "duration", "dictionary"
+        if any(getattr(pa.types, f"is_{kind}")(type_) for kind in native):
+            return array.to_pandas().array.copy()
+        return pd.arrays.ArrowExtensionArray(array)
+
+
+@dataclass(frozen=True)
+class ArrayLayout(Layout):
+    """Columns are named by position, and are views of the one 2-D buffer."""
+
+    flat: bool = False
+
+    @classmethod
+    def of(cls, array: Any) -> "ArrayLayout":
+        """The layout of this NumPy or Dask array."""
+        if array.ndim not in (1, 2) or array.dtype.kind not in "biufOU":
+            raise Error(
+                f"an array must have 1 or 2 dimensions and hold numbers or text; this one has "
+                f"{array.ndim} and holds {array.dtype}. Reshape it, or make it a DataFrame."
+            )
+        return cls(array.ndim == 1)
+
+    def block(self, data: Any) -> Block:
+        if np.ma.isMaskedArray(data):
+            data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+        matrix = np.asarray(data, data.dtype.newbyteorder("="))
+        columns = matrix[None] if matrix.ndim == 1 else matrix.T
+        return Block({str(j): vector(values) for j, values in enumerate(columns)}, len(matrix))
+
+    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        dtypes = [_numpy_dtype(type_, name in complete) for name, type_ in types.items()]
+        matrix = np.empty((len(types), block.rows), np.result_type(*dtypes))
+        for j, (name, type_) in enumerate(types.items()):
+            column = block[name]
+            if isinstance(column, NumpyColumn | PandasColumn):
+                matrix[j] = column.values
+            elif dtypes[j].kind == "f":
+                matrix[j] = column.floats()
+            else:
+                matrix[j] = column.typed(type_).to_numpy(zero_copy_only=False)
+        return matrix[0] if self.flat and len(matrix) == 1 else matrix.T
+
+
+class ArrowLayout(Layout):
+    """Arrow tables, and whatever offers Arrow's stream interface."""
+
+    def block(self, data: Any) -> Block:
+        table = data if isinstance(data, pa.Table | pa.RecordBatch) else pa.table(data)
+        refuse_repeats(table.schema.names, "the table")
+        return Block.of(table)
+
+    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        return block.table(types)
+
+
+@dataclass(frozen=True)
+class DictLayout(Layout):
+    """One row as a dict of values, or several as a dict of lists."""
+
+    single: bool
+    fitted_on: Types
+
+    @classmethod
+    def of(cls, data: Mapping[Any, Any], fitted_on: Types) -> "DictLayout":
+        """The layout of this dict. Python's numbers take the float type that was fitted."""
+        return cls(not all(np.ndim(value) for value in data.values()), fitted_on)
+
+    def block(self, data: Any) -> Block:
+        columns = {str(name): self._column(str(name), value) for name, value in data.items()}
+        if len(rows := {len(values) for values in columns.values()}) != 1:
+            raise Error("a dict must hold one value for each column, or lists of one length.")
+        return Block({}, rows.pop()).write(columns)
+
+    def _column(self, name: str, value: Any) -> Any:
+        fitted = self.fitted_on.get(name)
+        if type(value) in (float, int) and fitted in (pa.float64(), pa.float32()):
+            return np.array([value], np.float64 if fitted == pa.float64() else np.float32)
+        try:
+            return arrays.whole(pa.array([value] if self.single else value, from_pandas=True))
+        except (pa.ArrowException, OverflowError) as error:
+            raise Error(f"column {name!r} holds values of no one type ({error}).") from None
+
+    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        columns = {name: block[name].typed(type_).to_pylist() for name, type_ in types.items()}
+        return (
+            {name: values[0] for name, values in columns.items()}
+            if self._is_row(block)
+            else columns
+        )
+
+    def _is_row(self, block: Block) -> bool:
+        return self.single and block.rows == 1
+
+
+def vector(values: Any) -> Column:
+    """A 1-D NumPy array or a pandas Series as a column."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return NumpyColumn(values)
+    import pandas as pd
+
+    return PandasColumn(pd.Series(values, dtype=object if values.dtype == object else None))
+
+
+def type_of(column: Column) -> pa.DataType:
+    """A column's Arrow type, without converting it."""
+    if isinstance(column, NumpyColumn):
+        return pa.from_numpy_dtype(column.values.dtype)
+    if not isinstance(column, PandasColumn):
+        return column.arrow().type
+    if column.values.dtype != object:
+        return _dtype_type(column.values.dtype)
+    try:
+        return column.arrow().type if hasattr(column.values, "iloc") else _OPAQUE
+    except Error:
+        return _OPAQUE
+
+
+@functools.lru_cache(maxsize=64)
+def _dtype_type(dtype: Any) -> pa.DataType:
+    import pandas as pd
+
+    try:
+        return pa.array(pd.Series([], dtype=dtype)).type
+    except (pa.ArrowException, TypeError):
+        return _OPAQUE
+
+
+def _numpy_dtype(type_: pa.DataType, complete: bool) -> np.dtype[Any]:
+    if pa.types.is_floating(type_) or (complete and type_ == pa.bool_()):
+        return np.dtype(type_.to_pandas_dtype())
+    if pa.types.is_integer(type_):
+        return np.dtype(type_.to_pandas_dtype() if complete else float)
+    return np.dtype(object)

@@ -1,0 +1,97 @@
+"""Input and output as a job describes them."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dprep.data.source import Source
+from dprep.data.types import Types
+from dprep.errors import JobError
+from dprep.io.listing import File, list_files, redacted
+from dprep.io.parquet import read_parquet
+from dprep.parameters import NameList, Parameters
+
+
+def _text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _texts(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+PathText = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Paths = Annotated[
+    tuple[PathText, ...], BeforeValidator(_texts, json_schema_input_type=str | list[str])
+]
+
+
+class _Located(Parameters):
+    """A mapping with a `path`, for which the path alone may stand."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"path": value}
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> Any:
+        schema = handler.resolve_ref_schema(handler(core))
+        return {"anyOf": [schema["properties"]["path"], schema]}
+
+
+class Input(_Located):
+    """Parquet files."""
+
+    path: Paths = Field(min_length=1, description="Files, folders, patterns or URLs, in order.")
+    columns: NameList = Field((), description="Read only these columns.")
+    storage_options: dict[str, Any] = Field(
+        {}, repr=False, exclude=True, description="For fsspec. Never saved or logged."
+    )
+
+    def resolved(self, base: Path) -> Self:
+        """With variables filled in, and relative paths started at `base`."""
+        paths = tuple(resolve(path, base) for path in self.path)
+        options = {
+            k: expand(v) if isinstance(v, str) else v for k, v in self.storage_options.items()
+        }
+        return self.model_copy(update={"path": paths, "storage_options": options})
+
+    def open(
+        self, block_rows: int | None = None, fitted_on: Types | None = None
+    ) -> tuple[Source, list[File]]:
+        """The table, and the files that hold it."""
+        files = list_files(self.path, self.storage_options)
+        return read_parquet(files, self.columns, block_rows, fitted_on), files
+
+    def public(self) -> dict[str, Any]:
+        """What may be saved of it."""
+        return {"path": [redacted(path) for path in self.path], "columns": self.columns}
+
+
+class Output(_Located):
+    """A folder of Parquet files."""
+
+    path: PathText = Field(description="The folder.")
+    partition_by: NameList = Field((), description="Write Hive folders by these columns.")
+    compression: Literal["snappy", "zstd", "gzip", "brotli", "lz4", "none"] = "snappy"
+
+
+def expand(text: str) -> str:
+    """Replace each ${NAME} by that variable of the environment."""
+
+    def value(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise JobError(f"the environment variable {match[1]} is not set.")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)}", value, text)
+
+
+def resolve(path: str, base: Path) -> str:
+    """An absolute path or a URL, which means the same on every worker."""
+    path = expand(path).removeprefix("file://")
+    return path if "://" in path else os.path.abspath(base / os.path.expanduser(path))

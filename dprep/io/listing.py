@@ -1,0 +1,119 @@
+"""From what users write as input to a list of files, in row order."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from dprep.errors import Error, JobError
+
+NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_NOT_DATA = {
+    ".crc",
+    ".db",
+    ".dprep",
+    ".html",
+    ".ini",
+    ".json",
+    ".log",
+    ".md",
+    ".txt",
+    ".yaml",
+    ".yml",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    """One input file."""
+
+    path: str
+    size: int
+    filesystem: Any
+    """An fsspec file system, or None for this machine's."""
+    folders: Mapping[str, str | None]
+    """The keys and values of the Hive folders above it."""
+
+    def open(self) -> Any:
+        """What pyarrow reads it through."""
+        return self.filesystem.open(self.path) if self.filesystem else self.path
+
+
+def is_pattern(path: str) -> bool:
+    """Whether a path has wildcards, and is not just a file with an odd name."""
+    return bool(re.search(r"[*?[]", path)) and not os.path.exists(path)
+
+
+def list_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list[File]:
+    """The files under each path in turn, with numbers in their names compared as numbers."""
+    found, roots = [], []
+    for path in paths:
+        try:
+            filesystem, root, sizes = _search(path, storage_options)
+        except (OSError, ImportError, ValueError) as error:
+            raise Error(f"cannot list {redacted(path)}: {error}") from error
+        if not sizes:
+            raise JobError(f"there is no Parquet file at {redacted(path)}.")
+        roots.append(root)
+        local = "file" in filesystem.protocol
+        ordered = sorted(sizes, key=_natural)
+        found += [(name, sizes[name], None if local else filesystem) for name in ordered]
+    top = len(os.path.commonprefix([PurePosixPath(root).parts for root in roots]))
+    return [File(name, size, system, _folders(name, top)) for name, size, system in found]
+
+
+def redacted(path: str) -> str:
+    """A URL without the password or the signed query that it may carry."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", path) if "://" in path else path
+
+
+def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, int]]:
+    """The file system, the folder that the search starts from, and the size of each file."""
+    import fsspec
+
+    if "://" in path:
+        filesystem, path = fsspec.core.url_to_fs(path, **options)
+    else:
+        filesystem, path = fsspec.filesystem("file"), os.path.abspath(path)
+    if filesystem.isfile(path):
+        return filesystem, os.path.dirname(path), {path: filesystem.size(path)}
+    root = os.path.dirname(re.split(r"[*?[]", path)[0]) if is_pattern(path) else path
+    if not is_pattern(path) and not filesystem.isdir(path):
+        return filesystem, root, {}
+    pending = filesystem.glob(path, detail=True) if is_pattern(path) else {root: {"type": ""}}
+    sizes = {}
+    while pending:
+        name, info = pending.popitem()
+        if not _is_data(PurePosixPath(name).parts[len(PurePosixPath(root).parts) :]):
+            continue
+        if info["type"] == "file" and not info.get("islink"):
+            sizes[name] = info["size"]
+        elif filesystem.isdir(name):  # fsspec's own walk does not follow links
+            entries = filesystem.ls(name, detail=True)
+            pending |= {each["name"]: each for each in entries if each["name"].rstrip("/") != name}
+        else:
+            sizes[name] = filesystem.size(name)
+    return filesystem, root, sizes
+
+
+def _is_data(parts: Sequence[str]) -> bool:
+    """Anything else must be Parquet, so that no data is passed over without a word."""
+    names = [part for part in parts if "=" not in part or part[0] == "."]
+    return not any(n[0] in "._" or PurePosixPath(n).suffix.lower() in _NOT_DATA for n in names)
+
+
+def _natural(path: str) -> list[Any]:
+    pieces = [re.split(r"([0-9]+)", part) for part in path.split("/")]
+    return [([int(t) if i % 2 else t for i, t in enumerate(each)], each) for each in pieces]
+
+
+def _folders(path: str, top: int) -> dict[str, str | None]:
+    pairs = (part.partition("=") for part in PurePosixPath(path).parts[top:-1])
+    return {
+        unquote(key): None if value == NULL_FOLDER else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }

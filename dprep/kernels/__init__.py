@@ -1,0 +1,1 @@
+"""Loops over plain arrays that NumPy cannot do well."""

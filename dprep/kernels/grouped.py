@@ -1,0 +1,89 @@
+"""Reductions over rows that carry a group code."""
+
+import numpy as np
+
+from dprep.kernels.jit import F1, F2, F3, I1, kernel
+
+
+@kernel
+def ranks(codes: I1, groups: int) -> I1:
+    """Each row's position among the rows of its group."""
+    seen = np.zeros(groups, np.int64)
+    result = np.empty(len(codes), np.int64)
+    for i, code in enumerate(codes):
+        result[i] = seen[code]
+        seen[code] += 1
+    return result
+
+
+@kernel
+def order(codes: I1, starts: I1) -> I1:
+    """A stable counting sort, given where each group starts."""
+    free = starts.copy()
+    result = np.empty(len(codes), np.int64)
+    for i, code in enumerate(codes):
+        result[free[code]] = i
+        free[code] += 1
+    return result
+
+
+@kernel
+def totals(x: F1, codes: I1, groups: int) -> F2:
+    """Per group: the count, sum, least and greatest of the values that are not NaN."""
+    result = np.zeros((groups, 4))
+    result[:, 2] = np.inf
+    result[:, 3] = -np.inf
+    for i in range(len(x)):
+        value, code = x[i], np.uint64(codes[i])
+        if value == value:
+            result[code, 0] += 1
+            result[code, 1] += value
+            result[code, 2] = min(result[code, 2], value)
+            result[code, 3] = max(result[code, 3], value)
+    return result
+
+
+@kernel
+def deviations(x: F1, codes: I1, centre: F1) -> F2:
+    """Per group: the sums of `x - centre` and of its square, over values that are not NaN."""
+    result = np.zeros((len(centre), 2))
+    for i in range(len(x)):
+        code = np.uint64(codes[i])
+        if x[i] == x[i]:
+            deviation = x[i] - centre[code]
+            result[code, 0] += deviation
+            result[code, 1] += deviation * deviation
+    return result
+
+
+@kernel
+def sums(x: F2, codes: I1, groups: int) -> F2:
+    """Per group: the sums of `x`, which is (columns, rows)."""
+    result = np.zeros((groups, len(x)))
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        for j in range(len(x)):
+            result[code, j] += x[j, i]
+    return result
+
+
+@kernel
+def products(x: F2, codes: I1, centre: F2) -> tuple[F2, F3]:
+    """Per group: the sums of `x - centre` and of its outer products. `x` is (columns, rows)."""
+    groups, width = centre.shape
+    first, outer = np.zeros((groups, width)), np.zeros((groups, width, width))
+    row = np.empty(width)
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        for j in range(width):
+            row[j] = x[j, i] - centre[code, j]
+            first[code, j] += row[j]
+        for j in range(width):
+            left = row[j]
+            for k in range(j + 1):
+                outer[code, j, k] += left * row[k]
+    for group in range(groups):
+        for j in range(width):
+            for k in range(j):
+                outer[group, k, j] = outer[group, j, k]
+    return first, outer

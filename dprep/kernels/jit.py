@@ -1,0 +1,86 @@
+"""Compiling loops with numba, on first use.
+
+Importing numba takes longer than a small job, so it waits until a kernel is called. A kernel's
+annotations give its one signature, and arguments are converted to fit. numba's cache does not
+notice changes in other files, so a kernel calls only helpers from its own.
+"""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Shape(NamedTuple):
+    """A C-contiguous array argument."""
+
+    dtype: str
+    dimensions: int
+    written: bool = False
+
+
+F1: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 1)]
+F2: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 2)]
+F3: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 3)]
+I1: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 1)]
+I2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2)]
+U1: TypeAlias = Annotated[NDArray[np.uint64], Shape("uint64", 1)]
+OutF1: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 1, written=True)]
+OutF2: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 2, written=True)]
+OutF3: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 3, written=True)]
+OutI1: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 1, written=True)]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_compiling = threading.RLock()
+
+
+def helper(function: Function) -> Function:
+    """A function for the kernels of the same file to call; it is inlined into them."""
+    vars(function)["is_helper"] = True
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call. It runs without the GIL."""
+    hints = [each.annotation for each in inspect.signature(function).parameters.values()]
+    shapes = [None if hint in _SCALARS else get_args(hint)[1] for hint in hints]
+    compiled: list[Callable[..., Any]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if not compiled:
+            with _compiling:
+                compiled[:] = compiled or [_compile(function, hints)]
+        converted = (
+            value if shape is None or shape.written else np.ascontiguousarray(value, shape.dtype)
+            for value, shape in zip(arguments, shapes, strict=True)
+        )
+        return compiled[0](*converted)
+
+    return cast(Function, call)
+
+
+def _compile(function: Any, hints: list[Any]) -> Callable[..., Any]:
+    import numba
+
+    def numba_type(hint: Any) -> Any:
+        if hint in _SCALARS:
+            return getattr(numba, _SCALARS[hint])
+        dtype, dimensions, written = get_args(hint)[1]
+        return numba.types.Array(getattr(numba, dtype), dimensions, "C", readonly=not written)
+
+    module = function.__globals__
+    for name, value in list(module.items()):
+        if inspect.isfunction(value) and hasattr(value, "is_helper"):
+            module[name] = numba.njit(value, forceinline=True, **_OPTIONS)
+    signature = tuple(map(numba_type, hints))
+    try:
+        return cast(Callable[..., Any], numba.njit(signature, cache=True, **_OPTIONS)(function))
+    except (RuntimeError, OSError):  # nowhere to write the cache, as in a read-only install
+        return cast(Callable[..., Any], numba.njit(signature, **_OPTIONS)(function))

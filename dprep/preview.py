@@ -1,0 +1,43 @@
+"""What a job would do, from its footers alone."""
+
+from typing import Any
+
+from dprep.data.source import BLOCK_BYTES
+from dprep.engine.runners import thread_count
+from dprep.io.schemas import row_bytes
+from dprep.job import Job
+from dprep.runs import open_job
+
+PROCESS_BYTES = 200e6
+"""The interpreter with its libraries."""
+BLOCK_COPIES = 5
+"""A task holds about this many blocks' worth, between reading, computing and encoding."""
+
+
+def preview(job: Job) -> dict[str, Any]:
+    """The passes, the columns that each reads, and an estimate of the memory."""
+    opened = open_job(job, dry=True)
+    plan, applying = opened.plan, opened.output is not None
+    passes = []
+    while upcoming := plan.next_pass(applying):
+        if not upcoming.free:
+            steps = [stage.step.step_name() for stage in upcoming.stages]
+            passes.append({"for": steps, "table": upcoming.table, "columns": upcoming.route.reads})
+        plan.answer(upcoming, dict.fromkeys(upcoming.route.taps))
+    if applying:
+        columns = plan.last_route(plan.bound.types).reads
+        passes.append({"for": ["write"], "table": None, "columns": columns})
+    source = plan.source
+    sizes = [size for part in source.sizes or () for size in part]
+    block = min(max(sizes) * (row_bytes(source.types) + 16), BLOCK_BYTES)
+    threads = min(thread_count(), len(source.parts))
+    return {
+        "rows": source.rows,
+        "columns": len(source.types),
+        "files": len(opened.files),
+        "blocks": len(sizes),
+        "passes": passes,
+        "unplanned": [stage.step.step_name() for stage in plan.stages[len(plan.bound.stages) :]],
+        "threads": threads,
+        "memory": int(PROCESS_BYTES + threads * BLOCK_COPIES * block),
+    }

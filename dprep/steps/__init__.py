@@ -1,0 +1,1 @@
+"""The steps, one file per family. Every module here is loaded by the registry."""

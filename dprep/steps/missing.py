@@ -1,0 +1,65 @@
+"""Missing values: one value per column and group."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dprep.columnwise import FormulaStep
+from dprep.data.groups import Keys
+from dprep.data.types import Array, Floats
+from dprep.learnt import PerColumn
+from dprep.registry import register
+from dprep.scope import Scope
+from dprep.summaries.moments import Moments, MomentState
+from dprep.summary import Fit, Grouped, Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Fill(PerColumn):
+    """What takes the place of a missing number."""
+
+    value: Floats
+
+
+class FillStep(FormulaStep):
+    """Fills the gaps in numeric columns with what `fit` returns."""
+
+    keeps_units = True
+
+    def formula(self, x: Floats, learnt: Fill) -> Array:
+        return np.where(np.isnan(x), learnt.value, x)
+
+    def foresees(self, summary: Summary[Any], scope: Scope) -> bool:
+        return (
+            type(summary) is Moments
+            and not self.suffix
+            and set(self.by) <= set(summary.by)
+            and set(scope.columns).isdisjoint(summary.by)
+        )
+
+    def foresee(
+        self, summary: Summary[Any], before: Grouped[MomentState], scope: Scope, learnt: Fill
+    ) -> Any:
+        """Filling adds so many copies of one value, whose moments are known."""
+        keys, state = before
+        own = Keys(self.by, tuple(keys.columns()[name] for name in self.by))
+        codes = learnt.groups.find(own) if self.by else np.zeros(len(keys), np.int64)
+        value = np.full(state.mean.shape, np.nan)
+        for j, name in enumerate(summary.columns):
+            if name in scope.columns:
+                fills = learnt.at(scope.columns.index(name), codes).value
+                value[:, j] = self.finished(fills, name, scope)
+        gaps = state.rows - state.present - state.infinite
+        return summary.merge(state, MomentState.constant(gaps, value))
+
+
+@register
+class ImputeMean(FillStep):
+    """Fill each gap with its column's mean."""
+
+    examples = ({}, {"by": ["city", "label"]})
+
+    def fit(self, scope: Scope) -> Fit[Fill]:
+        moments = yield Moments(scope.columns, by=self.by)
+        return Fill(moments.groups, moments.mean)

@@ -1,0 +1,1 @@
+"""Mergeable summaries: all that steps ever learn from data."""

@@ -1,0 +1,138 @@
+"""Count, extremes, mean and variance of each column."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dprep.data.block import Block
+from dprep.data.groups import Groups, Keys
+from dprep.data.types import Array, Floats, Names
+from dprep.errors import Error, counted
+from dprep.summary import Summary
+
+
+class MomentState(NamedTuple):
+    """Arrays of shape (groups, columns), but for `rows`, which has one column."""
+
+    rows: Floats
+    present: Floats
+    infinite: Floats
+    low: Floats
+    high: Floats
+    mean: Floats
+    residue: Floats
+    """What rounding took from `mean`, without which a small spread on a large offset is lost."""
+    squares: Floats
+    """The sum of squared deviations from the mean."""
+
+    @classmethod
+    def constant(cls, count: Floats, value: Floats) -> "MomentState":
+        """The state of `count` more copies of `value`, in rows that are already counted."""
+        count = np.where(np.isnan(value), 0, count)
+        value, zero = np.where(count > 0, value, 0), np.zeros_like(count)
+        return cls(zero[:, :1], count, zero, value, value, value, zero, zero)
+
+
+@dataclass(frozen=True)
+class MomentValues:
+    """Arrays of shape (groups, columns), NaN where a group has no value.
+
+    With `by` a last row holds the overall values.
+    """
+
+    groups: Keys
+    rows: Floats
+    count: Floats
+    infinite: Floats
+    min: Floats
+    max: Floats
+    mean: Floats
+    squares: Floats
+
+    def variance(self, ddof: int = 0) -> Floats:
+        """The variance with divisor `count - ddof`, and NaN where that is not positive."""
+        return self.squares / np.where(self.count > ddof, self.count - ddof, np.nan)
+
+    def std(self, ddof: int = 0) -> Floats:
+        """The square root of the variance."""
+        return np.sqrt(self.variance(ddof))
+
+
+@dataclass(frozen=True)
+class Moments(Summary[MomentState]):
+    """Answered by `MomentValues`. An infinity is refused, or with `skip_infinite` only counted."""
+
+    skip_infinite: bool = False
+
+    def partial(self, block: Block, groups: Groups) -> MomentState:
+        state = np.zeros((7, len(self.columns), len(groups)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j, name in enumerate(self.columns):
+                state[:, j] = _moments(block.floats(name), groups)
+        return MomentState(groups.sizes[:, None].astype(float), *state.transpose(0, 2, 1))
+
+    def merge(self, a: MomentState, b: MomentState) -> MomentState:
+        count = a.present + b.present
+        share = b.present / np.maximum(count, 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Where one side is empty, it takes the other's place, so that nothing is rounded.
+            base = np.where(a.present > 0, a.mean, b.mean)
+            residue = np.where(a.present > 0, a.residue, b.residue)
+            delta = np.where(b.present > 0, (b.mean - base) + (b.residue - residue), 0)
+            mean = base + delta * share
+            residue += delta * share - (mean - base)
+            squares = a.squares + b.squares + delta * delta * (a.present * share)
+        return MomentState(
+            a.rows + b.rows,
+            count,
+            a.infinite + b.infinite,
+            np.where((b.present == 0) | (a.present > 0) & (a.low < b.low), a.low, b.low),
+            np.where((b.present == 0) | (a.present > 0) & (a.high > b.high), a.high, b.high),
+            mean,
+            residue,
+            squares,
+        )
+
+    def finish(self, keys: Keys, state: MomentState) -> MomentValues:
+        if self.by:
+            pairs = zip(state, self.overall(state, len(keys)), strict=True)
+            state = MomentState(*map(np.concatenate, pairs))
+        if not self.skip_infinite:
+            refuse_infinite(self.columns, state.infinite[-1])
+        constant = state.low == state.high
+        spoilt = ~constant & ~((state.squares > 1e-290) & (state.squares < np.inf))
+        if spoilt[-1].any():
+            raise Error(
+                f"column {self.columns[spoilt[-1].argmax()]!r} varies on a scale whose square "
+                "float64 cannot hold (beyond 1e-145 to 1e150). Change its units first."
+            )
+        mean = np.where(constant, state.low, state.mean + state.residue)
+        values = state.low, state.high, mean, np.where(constant, 0, state.squares)
+        blanked = (np.where(state.present > 0, each, np.nan) for each in values)
+        return MomentValues(keys, state.rows, state.present, state.infinite, *blanked)
+
+
+def refuse_infinite(columns: Names, counts: Array) -> None:
+    """Name the first column that holds an infinity."""
+    for name, count in zip(columns, counts, strict=True):
+        if count:
+            raise Error(
+                f"column {name!r} has {counted(int(count), 'infinite value')}, which would spoil "
+                "the result. Make them missing first, or leave the column out."
+            )
+
+
+def _moments(x: Floats, groups: Groups) -> tuple[Floats, ...]:
+    count, total, low, high = groups.totals(x)
+    infinite = np.zeros(len(groups))
+    if np.isneginf(low).any() or np.isposinf(high).any():
+        infinite = np.bincount(groups.codes, np.isinf(x), len(groups)).astype(float)
+        x = np.where(np.isinf(x), np.nan, x)
+        count, total, low, high = groups.totals(x)
+    divisor = np.maximum(count, 1)
+    mean = total / divisor
+    first, second = groups.deviations(x, mean)
+    residue = first / divisor
+    low, high = np.where(count > 0, low, 0), np.where(count > 0, high, 0)
+    return count, infinite, low, high, mean, residue, np.maximum(second - first * residue, 0)
