@@ -1,13 +1,12 @@
 """The tables that the benchmarks read: seeded, made once, written with pyarrow's defaults."""
 
-import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-DATA = Path(os.environ.get("DPREP_BENCH_DATA", Path(__file__).parent / "data"))
 FILE_ROWS = 1_000_000
 
 
@@ -40,14 +39,15 @@ def points(rng, start, rows):
     return pa.table({f"x{j}": rng.normal(size=rows) for j in range(32)})
 
 
-def folder(make, rows):
-    """The folder that holds `rows` rows of `make`, written now if it is not there yet."""
-    path = DATA / f"{make.__name__}-{rows}"
-    if not path.exists():
-        unfinished = path.with_suffix(".unfinished")
-        unfinished.mkdir(parents=True, exist_ok=True)
-        for number, start in enumerate(range(0, rows, FILE_ROWS)):
-            table = make(np.random.default_rng(number), start, min(FILE_ROWS, rows - start))
-            pq.write_table(table, unfinished / f"part-{number:04}.parquet")
-        unfinished.rename(path)
-    return path
+def write(make, rows, path):
+    """One file for each million rows."""
+    unfinished = path.with_suffix(".unfinished")
+    unfinished.mkdir(parents=True, exist_ok=True)
+    for number, start in enumerate(range(0, rows, FILE_ROWS)):
+        table = make(np.random.default_rng(number), start, min(FILE_ROWS, rows - start))
+        pq.write_table(table, unfinished / f"part-{number:04}.parquet")
+    unfinished.rename(path)
+
+
+if __name__ == "__main__":
+    write(globals()[sys.argv[1]], int(sys.argv[2]), Path(sys.argv[3]))

@@ -1,5 +1,6 @@
 """The command line. Exit codes: 0 done, 1 failed, 2 wrong usage or job file."""
 
+import gc
 import json
 import os
 import signal
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from dprep import display
+import dprep.display as display
 from dprep.errors import Error, JobError
 from dprep.version import VERSION
 
@@ -178,7 +179,7 @@ def _here(path: str) -> str:
 
 
 def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
-    from dprep import runs
+    import dprep.runs as runs
     from dprep.job import read_job
 
     checked = read_job(job, overwrite=options.overwrite or None, **overrides)
@@ -199,6 +200,10 @@ def _print_json(value: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn a refusal into a message and an exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
+    # Arrow's own allocator holds on to more, and cannot share what NumPy frees.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks are the parallelism
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     try:
         app(arguments, exit_on_error=False, result_action="return_none")
     except CycloptsError:

@@ -40,6 +40,10 @@ class ColumnStep(SelectingStep):
         """The type of the result, for a column of this type."""
         return fractional(type_)
 
+    def completes(self, name: str, scope: Scope) -> bool:
+        """Whether the result for this column can have no gap."""
+        return False
+
     def sources(self, name: str, scope: Scope) -> Names:
         """The columns that the result for this column is computed from."""
         return (name, *self.keys())
@@ -50,6 +54,7 @@ class ColumnStep(SelectingStep):
             self.output_name(name): Made(
                 scope.types[name] if j in idle else self.output_type(scope.types[name]),
                 self.sources(name, scope),
+                complete=self.completes(name, scope) and j not in idle,
             )
             for j, name in enumerate(scope.columns)
         }
@@ -65,6 +70,8 @@ class FormulaStep(ColumnStep):
     """Learns a `PerColumn`, and maps each value by `formula`."""
 
     by: By = ()
+
+    is_formula = True
 
     def formula(self, x: Floats, learnt: Any) -> Array:
         """The result for one column, given the numbers learnt for each row's group."""
@@ -116,6 +123,9 @@ class Affine(PerColumn):
 
 class AffineStep(InvertibleStep):
     """Learns a shift and a scale."""
+
+    def completes(self, name: str, scope: Scope) -> bool:
+        return name in scope.complete
 
     def formula(self, x: Floats, learnt: Affine) -> Array:
         y = x - learnt.shift

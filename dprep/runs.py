@@ -183,7 +183,9 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
     _check_partitions(opened.job, opened.plan)
     output, types = opened.job.settings.output, opened.plan.bound.types
     assert isinstance(output, Output)
-    writer = PartWriter(staged.unsorted, types, output.partition_by, output.compression)
+    written = {name for stage in opened.plan.stages for name in stage.effect.writes}
+    required = opened.plan.bound.scope.complete & written
+    writer = PartWriter(staged.unsorted, types, output.partition_by, output.compression, required)
     with writing(opened.output):
         return _write(writer, execution.deliver("write", types, writer), staged.folder)
 

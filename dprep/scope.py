@@ -37,7 +37,7 @@ class Made(NamedTuple):
     marker: bool = False
     """Flags, codes and the like, which later steps take only when asked to."""
     complete: bool = False
-    """Whether no value is ever missing, so that pandas needs no nullable type for it."""
+    """Whether no value is ever missing, so that files and pandas need no nullable type for it."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ class Scope:
     target: str | None = None
     passthrough: Names = ()
     markers: frozenset[str] = frozenset()
+    complete: frozenset[str] = frozenset()
+    """Columns known to have no gap."""
     pending: Names = ()
     parts: Names = ()
     """The parts of the split before this step, if there is one."""

@@ -34,6 +34,8 @@ class Step(Parameters):
     runs_on_new: ClassVar[bool] = True
     keeps_units: ClassVar[bool] = False
     """Whether values mean after the step what they did before, so that there is nothing to undo."""
+    is_formula: ClassVar[bool] = False
+    """Whether `apply` maps each column by itself, so that it may be handed one at a time."""
     passes: ClassVar[int] = 1
     """How many passes `fit` usually takes, for `dprep plan`."""
 

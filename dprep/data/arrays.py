@@ -11,9 +11,12 @@ import pyarrow.compute as pc
 
 from dprep.data.types import Array, Flags, fractional
 
+NO_GAPS = np.zeros(0, bool)
+"""For `from_numpy`, when it need not look."""
+
 
 def from_numpy(values: Array, missing: Flags | None = None) -> pa.Array:
-    """Numbers or booleans as an Arrow array, without a copy. NaN becomes null."""
+    """Numbers or booleans as an Arrow array, without a copy. By default NaN becomes null."""
     values = np.ascontiguousarray(values)
     if missing is None and values.dtype.kind == "f":
         missing = np.isnan(values)
@@ -40,11 +43,19 @@ def to_floats(array: pa.Array) -> Array:
     """Numbers as float32 or float64, with NaN where they are missing."""
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string())  # the direct cast is not correctly rounded
-    array = array.cast(fractional(array.type), safe=False)
-    if array.null_count:
-        dtype = np.dtype(f"f{array.type.byte_width}")
-        array = pc.coalesce(array, from_numpy(np.full(1, np.nan, dtype), np.zeros(1, bool))[0])
-    return to_numpy(array)
+    if array.type != fractional(array.type):
+        array = array.cast(fractional(array.type), safe=False)
+    values = to_numpy(array)
+    if not array.null_count:
+        return values
+    all_ones_where_null = valid(array).view(np.int8) - 1  # and a float of all ones is a NaN
+    floats: Array = (values.view(f"i{values.itemsize}") | all_ones_where_null).view(values.dtype)
+    return floats
+
+
+def valid(array: pa.Array) -> Flags:
+    """Where an array that has nulls has none."""
+    return _flags(array.buffers()[0], array.offset, len(array))
 
 
 def missing_in(array: pa.Array) -> Flags:
@@ -94,4 +105,4 @@ def _bits(flags: Flags) -> pa.Buffer:
 
 def _flags(buffer: pa.Buffer | None, offset: int, length: int) -> Flags:
     packed = np.frombuffer(buffer or b"", np.uint8)[offset // 8 :]
-    return np.unpackbits(packed, count=offset % 8 + length, bitorder="little")[offset % 8 :] > 0
+    return np.unpackbits(packed, count=offset % 8 + length, bitorder="little")[offset % 8 :].view(bool)

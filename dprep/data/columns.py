@@ -31,6 +31,10 @@ class Column(ABC):
         """The values as float32 or float64, NaN where missing. Not to be written to."""
         return arrays.to_floats(self.arrow())
 
+    def present(self) -> Array:
+        """The floats that are not missing."""
+        return _without_nan(self.floats())
+
     def missing(self) -> Flags:
         """Where values are null or NaN."""
         return arrays.missing_in(self.arrow())
@@ -57,6 +61,12 @@ class ArrowColumn(Column):
         if self._floats is None:
             self._floats = super().floats()
         return self._floats
+
+    def present(self) -> Array:
+        if self._floats is not None or self.array.type != pa.float64():
+            return super().present()
+        values = arrays.to_numpy(self.array)
+        return _without_nan(values[arrays.valid(self.array)] if self.array.null_count else values)
 
     def take(self, positions: Array) -> Column:
         return ArrowColumn(arrays.take(self.array, positions))
@@ -117,6 +127,10 @@ class PandasColumn(Column):
 
     def slice(self, start: int, stop: int) -> Column:
         return PandasColumn(getattr(self.values, "iloc", self.values)[start:stop])
+
+
+def _without_nan(values: Array) -> Array:
+    return values[values == values] if np.isnan(values.min(initial=0)) else values
 
 
 def as_column(values: Column | pa.Array | Array) -> Column:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.columns import Column
 from dprep.data.types import Array, Floats, Ints, Names, is_text, plain
 from dprep.errors import Error
 from dprep.kernels import grouped
@@ -116,6 +117,10 @@ class Groups:
         """One value per group, as something that broadcasts to one per row."""
         return values.take(self.codes, axis=-1)
 
+    def for_totals(self, column: Column) -> Floats:
+        """A column in the form that `totals` and `deviations` take."""
+        return column.floats().astype(float, copy=False)
+
     def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The count, sum, least and greatest of the values that are not NaN."""
         count, total, low, high = grouped.totals(x, self.codes, len(self)).T
@@ -150,15 +155,17 @@ class Whole(Groups):
     def spread(self, values: Array) -> Array:
         return values
 
+    def for_totals(self, column: Column) -> Floats:
+        return column.present().astype(float, copy=False)
+
     def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        x = _present(x)
         row = [len(x), x.sum(), x.min(initial=np.inf), x.max(initial=-np.inf)]
         count, total, low, high = np.array(row)[:, None]
         return count, total, low, high
 
     def deviations(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
-        x = _present(x) - centre
-        return x.sum(keepdims=True), np.einsum("i,i", x, x)[None]
+        x = x - centre
+        return x.sum(keepdims=True), (x @ x)[None]
 
     def sums(self, x: Floats) -> Floats:
         return np.asarray(x.sum(axis=1)[None])
@@ -173,11 +180,6 @@ def canonical(array: pa.Array) -> pa.Array:
     if pa.types.is_floating(array.type):
         return arrays.from_numpy(arrays.to_floats(array) + 0.0)
     return array.cast(pa.string() if is_text(plain(array.type)) else plain(array.type))
-
-
-def _present(x: Floats) -> Floats:
-    known = x == x
-    return x if known.all() else x[known]
 
 
 def _number(name: str, array: pa.Array) -> tuple[Ints, pa.Array]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from dprep.data.block import Block
 from dprep.data.types import Names, Types
 
-BLOCK_BYTES = 32 * 2**20
+BLOCK_BYTES = 24 * 2**20
 """The size that blocks aim for once decoded. It never depends on the number of workers."""
 
 

@@ -1,7 +1,7 @@
 """Running a plan's passes."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,8 +14,9 @@ from dprep.data.types import Names
 from dprep.engine.gather import Gatherer, Put, Sides, gatherer
 from dprep.engine.graphs import Progress, reduce_parts
 from dprep.engine.plan import Pass, Plan
+from dprep.engine.process import single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
-from dprep.engine.runners import Runner, Threads, single_threaded_blas
+from dprep.engine.runners import Runner, Threads
 from dprep.engine.scratch import Kept, Scratch
 from dprep.errors import blame
 from dprep.movement import Scan, Stored
@@ -125,8 +126,7 @@ class _Gathering:
             own = gatherers[tap].of(block)
             totals[tap] = gatherers[tap].combine([totals[tap], own]) if tap in totals else own
 
-        for block in blocks:
-            self.route.run(block, visit)
+        deque(map(partial(self.route.run, visit=visit), blocks), maxlen=0)
         return list(totals.values())
 
     def combine(self, *results: list[Any]) -> list[Any]:

@@ -3,13 +3,14 @@
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any, Protocol
 
 from dprep.data.block import Block
 from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
+from dprep.engine.process import reuse_freed_memory
 from dprep.engine.runners import Graph, Runner, Threads
 from dprep.movement import Stored
 
@@ -87,10 +88,13 @@ def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stor
 
 
 def _on_part(work: Work, part: Part, own: _Opaque) -> Any:
-    return work.on_part(
-        replace(block, sides={token: values[i] for token, values in own.sides.items()})
-        for i, block in enumerate(part.read(work.reads))
-    )
+    reuse_freed_memory()
+
+    def with_sides(block: Block, i: int) -> Block:
+        return replace(block, sides={token: values[i] for token, values in own.sides.items()})
+
+    # Unlike a loop, `map` lets go of each block before the next is read.
+    return work.on_part(map(with_sides, part.read(work.reads), count()))
 
 
 def _combine(work: Work, *results: Any) -> Any:

@@ -77,6 +77,7 @@ class Plan:
             scope,
             types={**source.types, **self._conform},
             passthrough=scope.passthrough + source.passthrough,
+            complete=source.complete,
             new=fitted_on is not None,
             tables={name: table.types for name, table in tables.items()},
         )
@@ -124,8 +125,7 @@ class Plan:
         return route
 
     def _bind(self) -> None:
-        masks = self.source.complete, self._blank, self._lacking
-        self.bound = bind(self.stages, self._start, *masks)
+        self.bound = bind(self.stages, self._start, self._blank, self._lacking)
 
     def _retypes(self) -> Types:
         return {**self._conform, **self.bound.unmade}

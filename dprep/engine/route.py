@@ -3,7 +3,9 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,15 @@ from dprep.data.groups import canonical
 from dprep.data.types import HIDDEN, Flags, Names, Types, kind_of
 from dprep.engine.stage import Stage
 from dprep.errors import blame
-from dprep.scope import PART, Effect, Scope
+from dprep.scope import PART, Effect, Made, Scope
 from dprep.step import Step
 from dprep.summary import Request
 
 Counters = defaultdict[int, Counter[str]]
 """What each stage did, by its position."""
 _ROW = HIDDEN + "row"
+_LANE_ROWS = 30_000
+"""With fewer rows, a call for each column costs more than the cache saves."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +74,26 @@ class Op:
         both = Block.join([done, rest])
         return both.take(np.argsort(arrays.to_numpy(both[_ROW].arrow()), kind="stable"))
 
-    def apply_counting(self, block: Block, counter: Counter[str]) -> Block:
-        """Apply the step, and count what it did."""
-        start = time.perf_counter()
-        after = self.apply(replace(block, tally=counter))
+    @cached_property
+    def is_columnwise(self) -> bool:
+        """Whether each column that it writes comes from one column alone, and from no other row."""
+        alone = all(len(made.sources) == 1 for made in self.effect.writes.values())
+        return alone and self.step.is_formula and self.part is None
+
+    def run(self, block: Block, counters: Counters | None, count_rows: bool = True) -> Block:
+        """Apply the step, and count what it did if there are counters."""
+        with blame(self.place):
+            if counters is None:
+                return self.apply(block)
+            counter, start = counters[self.position], time.perf_counter()
+            after = self.apply(Block(block.columns, block.rows, block.sides, counter))
         counter["nanoseconds"] += int((time.perf_counter() - start) * 1e9)
-        counter["rows_in"] += block.rows
-        counter["rows_out"] += after.rows
-        if self.effect.rows is None:
-            for name, made in self.effect.replaces.items():
-                if name in block and name in after and name != PART:
-                    kinds = {kind_of(self.scope.types[name]), kind_of(made.type)}
-                    counter["cells_changed"] += _changed(block[name], after[name], kinds)
+        counter["rows_in"] += block.rows * count_rows
+        counter["rows_out"] += after.rows * count_rows
+        for name in block.columns if self.effect.rows is None else ():
+            if (made := self.effect.replaces.get(name)) and name in after and name != PART:
+                kinds = {kind_of(self.scope.types[name]), kind_of(made.type)}
+                counter["cells_changed"] += _changed(block[name], after[name], kinds, made)
         return after
 
 
@@ -110,16 +122,34 @@ class Route:
         for name, type_ in self.conform.items():
             array = block[name].arrow() if name in block else pa.nulls(block.rows, type_)
             block = block.write({name: array.cast(type_, safe=False)})
-        for stop, needed in self.stops:
-            with blame(stop.place):
-                if isinstance(stop, Op) and counters is not None:
-                    block = stop.apply_counting(block, counters[stop.position])
-                elif isinstance(stop, Op):
-                    block = stop.apply(block)
+        for columnwise, group in groupby(self.stops, _is_columnwise):
+            stops = list(group)
+            if columnwise and block.rows >= _LANE_ROWS:
+                block = _in_lanes(stops, block, counters)
+                continue
+            for stop, needed in stops:
+                if isinstance(stop, Op):
+                    block = stop.run(block, counters)
                 elif visit:
-                    visit(stop, stop.rows_of(block))
-            block = block.only(needed)
+                    with blame(stop.place):
+                        visit(stop, stop.rows_of(block))
+                block = block.only(needed)
         return block
+
+
+def _is_columnwise(entry: tuple[Tap | Op, Names]) -> bool:
+    return isinstance(entry[0], Op) and entry[0].is_columnwise
+
+
+def _in_lanes(ops: Sequence[tuple[Any, Names]], block: Block, counters: Counters | None) -> Block:
+    """Take each column through all the steps while it is in the cache."""
+    results: dict[str, Column] = {}
+    for number, name in enumerate(block.columns):
+        lane = block.only([name])
+        for op, _ in ops:
+            lane = op.run(lane, counters, count_rows=number == 0)
+        results |= lane.only(ops[-1][1]).columns
+    return block.write(results).only(ops[-1][1])
 
 
 def sources(stage: Stage, needed: Mapping[str, None]) -> dict[str, None] | None:
@@ -171,13 +201,13 @@ def _in_part(block: Block, part: str) -> Flags:
     return wanted.take(arrays.to_numpy(parts.indices))
 
 
-def _changed(old: Column, new: Column, kinds: set[Any]) -> int:
+def _changed(old: Column, new: Column, kinds: set[Any], made: Made) -> int:
     if old is new:
         return 0
     if kinds == {"numeric"}:
         a, b = old.floats(), new.floats()
-        gaps = np.isnan(b)
-        return int(np.count_nonzero(a != b) - (gaps.any() and np.count_nonzero(gaps & np.isnan(a))))
+        still_missing = 0 if made.complete else np.count_nonzero((a != a) & (b != b))
+        return int(np.count_nonzero(a != b) - still_missing)
     before, after = old.missing(), new.missing()
     if len(kinds) > 1 or "other" in kinds:
         return int(np.count_nonzero(~(before & after)))

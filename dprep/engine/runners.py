@@ -1,6 +1,5 @@
 """Where graphs run: on Dask's threads, on a local cluster, or on someone else's."""
 
-import functools
 import logging
 import os
 import sys
@@ -100,18 +99,6 @@ def thread_count() -> int:
     import dask.system
 
     return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
-
-
-def single_threaded_blas() -> Any:
-    """Tasks are the parallelism; and BLAS rounds differently with another number of threads."""
-    return _thread_pools().limit(limits=1)
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _active_client() -> Any:

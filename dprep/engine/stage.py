@@ -49,8 +49,6 @@ class Bound:
     scope: Scope
     blank: frozenset[str]
     """Columns that new data may lack, and those made from them alone. They count as missing."""
-    complete: frozenset[str]
-    """Columns known to hold no null."""
     unmade: Types
     """Columns that skipped steps would have added, such as `split`, which later ones may name."""
 
@@ -63,7 +61,6 @@ class Bound:
 def bind(
     stages: Sequence[Stage],
     scope: Scope,
-    complete: frozenset[str] = frozenset(),
     blank: frozenset[str] = frozenset(),
     lacking: frozenset[str] = frozenset(),
 ) -> Bound:
@@ -79,7 +76,7 @@ def bind(
             with blame(stage.place):
                 _bind_one(stage, scope, blank, lacking)
         except NotYetError:
-            return Bound(stages[:count], scope, blank | lacking, complete, unmade)
+            return Bound(stages[:count], scope, blank | lacking, unmade)
         effect, gone = stage.effect, blank | lacking
         if stage.skipped:
             added = {name: made for name, made in effect.adds.items() if name not in scope.types}
@@ -89,10 +86,8 @@ def bind(
             continue
         empty = {n for n, made in effect.writes.items() if made.sources and gone >= {*made.sources}}
         blank, lacking = (blank - effect.writes.keys()) | empty, lacking - effect.writes.keys()
-        whole = {n for n, made in effect.writes.items() if made.complete and not stage.confined_to}
-        complete = (complete - effect.writes.keys()) | whole
         scope = _after(scope, effect, stage)
-    return Bound(stages, scope, blank | lacking, complete, unmade)
+    return Bound(stages, scope, blank | lacking, unmade)
 
 
 def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozenset[str]) -> None:
@@ -138,9 +133,11 @@ def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
     if effect.order is not None:
         types = {name: types[name] for name in effect.order} | types
     markers = {name for name, made in effect.writes.items() if made.marker}
+    whole = {name for name, made in effect.writes.items() if made.complete}
     scope = replace(
         scope,
         types=types,
+        complete=(scope.complete - effect.writes.keys()).union(() if stage.confined_to else whole),
         markers=(scope.markers - drops) | markers,
         pending=scope.pending + effect.pending,
     )

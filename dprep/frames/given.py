@@ -49,7 +49,7 @@ class Given:
         carried = [name for name in self.layout.carries if name in plan.bound.scope.types]
         lazy = Lazy(plan.source, execution.sides, plan.last_route([*types, *carried]))
         empty = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
-        return lazy, partial(self.layout.restore, types, plan.bound.complete), empty
+        return lazy, partial(self.layout.restore, types, plan.bound.scope.complete), empty
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class _InMemory(Given):
         written = [name for name in wanted if name not in untouched]
         parts = execution.deliver("transform", written, list, counting=False)
         block = Block.join([block for blocks in parts for block in blocks]).write(untouched)
-        return self.layout.restore(bound.types, bound.complete, block)
+        return self.layout.restore(bound.types, bound.scope.complete, block)
 
 
 @dataclass(frozen=True)

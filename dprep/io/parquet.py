@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from dprep.errors import Error, JobError, unknown
 from dprep.io.listing import File, redacted
 from dprep.io.schemas import conformed, folder_type, row_bytes, unify
 
-_OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**20}
+_OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**16}
 _DICTIONARY_PAGE = 1.2 * 2**20
 
 
@@ -37,7 +38,6 @@ class _Footer(NamedTuple):
 class _Piece:
     file: File
     groups: list[int]
-    rows: int
     coded: Names
 
 
@@ -142,8 +142,8 @@ def _parts(
             if pieces and (too_large or rows + count > (block_rows or np.inf)):
                 yield part()
                 pieces, rows, size = [], 0, 0
-            last = pieces.pop() if pieces and pieces[-1].file is file else _Piece(file, [], 0, ())
-            pieces.append(_Piece(file, [*last.groups, group], last.rows + count, footer.coded))
+            last = pieces.pop() if pieces and pieces[-1].file is file else _Piece(file, [], ())
+            pieces.append(_Piece(file, [*last.groups, group], footer.coded))
             rows, size = rows + count, size + more
     yield part()
 
@@ -160,15 +160,19 @@ class _ParquetPart:
         if not self.pieces:
             yield Block({}, 0).write({name: pa.nulls(0, self.types[name]) for name in columns})
             return
-        batches = (batch for piece in self.pieces for batch in self._batches(piece, columns))
+        batches = chain.from_iterable(self._batches(piece, columns) for piece in self.pieces)
         held: list[Block] = []
         for size in self.sizes:
             while sum(batch.rows for batch in held) < size:
-                held.append(next(batches))
-            block, held = Block.join(held), []
-            if block.rows > size:  # Arrow ends a batch early where an array would overflow
-                block, held = block.slice(0, size), [block.slice(size, block.rows)]
-            yield block
+                try:
+                    held.append(next(batches))
+                except StopIteration:
+                    path = redacted(self.pieces[-1].file.path)
+                    raise Error(f"{path} has fewer rows than its footer promised.") from None
+            held = [Block.join(held)]
+            if held[0].rows > size:  # Arrow ends a batch early where an array would overflow
+                held = [held[0].slice(0, size), held[0].slice(size, held[0].rows)]
+            yield held.pop(0)
 
     def _batches(self, piece: _Piece, columns: Names) -> Iterator[Block]:
         file = piece.file
@@ -178,14 +182,12 @@ class _ParquetPart:
                 # By position, since pyarrow takes the name "a.b" to mean a field of "a" as well.
                 paths, wanted = reader.reader.column_paths, set(columns)
                 leaves = [leaf for leaf, path in enumerate(paths) if path[0] in wanted]
-                rows = 0
-                for batch in reader.reader.iter_batches(
-                    self.sizes[0], piece.groups, column_indices=leaves, use_threads=self.alone
-                ):
-                    rows += batch.num_rows
-                    yield self._block(batch, file, columns)
-        if rows != piece.rows:
-            raise Error(f"{redacted(file.path)} does not hold the rows that its footer promised.")
+                yield from map(
+                    functools.partial(self._block, file=file, columns=columns),
+                    reader.reader.iter_batches(
+                        self.sizes[0], piece.groups, column_indices=leaves, use_threads=self.alone
+                    ),
+                )
 
     def _block(self, batch: pa.RecordBatch, file: File, columns: Names) -> Block:
         stored = dict(zip(batch.schema.names, batch.columns, strict=True))

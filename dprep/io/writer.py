@@ -2,9 +2,11 @@
 
 import base64
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,7 +18,7 @@ import pyarrow.parquet as pq
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.groups import Groups
-from dprep.data.types import Names, Types, is_text
+from dprep.data.types import Names, Types, is_text, kind_of
 from dprep.errors import Error, listed, writing
 from dprep.io.listing import NULL_FOLDER
 from dprep.version import VERSION
@@ -26,6 +28,7 @@ MARK = b"dprep"
 MOST_PARTITIONS = 10_000
 """The folders that one block may be spread over."""
 _OPEN_FILES = 64
+_PAGE_ROWS = 2**17
 
 
 class Written(NamedTuple):
@@ -45,26 +48,30 @@ class PartWriter:
     types: Types
     partition_by: Names = ()
     compression: str = "snappy"
+    required: frozenset[str] = frozenset()
+    """Columns that have no gap, and so are written three times as fast without a mask."""
 
     def __call__(self, blocks: Iterator[Block]) -> list[Written]:
         files: dict[str, _File] = {}
         written = []
         with writing(self.folder), ExitStack() as stack:
-            for block in blocks:
-                for partition, rows in self._partitions(block):
-                    if partition not in files:
-                        if len(files) == _OPEN_FILES:
-                            written.append(files.pop(next(iter(files))).finish())
-                        files[partition] = _File(self, partition, rows)
-                        stack.callback(files[partition].abandon)
-                    files[partition].write(rows)
+
+            def write(partition: str, rows: Block) -> None:
+                if partition not in files:
+                    if len(files) == _OPEN_FILES:
+                        written.append(files.pop(next(iter(files))).finish())
+                    files[partition] = _File(self, partition, rows)
+                    stack.callback(files[partition].abandon)
+                files[partition].write(rows)
+
+            deque(starmap(write, chain.from_iterable(map(self._partitions, blocks))), maxlen=0)
             return written + [file.finish() for file in files.values()]
 
     def empty(self) -> Written:
         """A file with every column and no rows."""
         block = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in self.types.items()})
         with writing(self.folder):
-            return _File(PartWriter(self.folder, self.types), "", block).finish()
+            return _File(replace(self, partition_by=()), "", block).finish()
 
     def _partitions(self, block: Block) -> Iterator[tuple[str, Block]]:
         if not (self.partition_by and block.rows):
@@ -98,21 +105,33 @@ class _File:
         coded = [n for n, t in types.items() if is_text(t) and _is_dictionary(first[n].arrow())]
         self.coded = set(coded)
         self.types = types | dict.fromkeys(coded, pa.dictionary(pa.int32(), pa.string()))
-        repeating = [n for n, t in types.items() if n in self.coded or _repeats(first, n, t)]
+        self.schema = pa.schema((n, t, n not in owner.required) for n, t in self.types.items())
+        self.whole_floats = [n for n in types if n in owner.required and pa.types.is_floating(types[n])]
+        samples = _samples(first, {n: t for n, t in types.items() if n not in self.coded})
+        repeating = [name for name, sample in samples.items() if _repeats(sample, first.rows)]
+        dense = {name for name, sample in samples.items() if _is_dense(sample)} - {*repeating}
+        compression: Any = owner.compression
+        if compression in ("snappy", "lz4") and not any(map(pa.types.is_nested, types.values())):
+            compression = {name: "none" if name in dense else compression for name in types}
         self.writer = pq.ParquetWriter(
             self.path,
-            pa.schema(self.types),
-            use_dictionary=repeating,
-            compression=owner.compression,
+            self.schema,
+            use_dictionary=repeating + [n for n, t in self.types.items() if pa.types.is_dictionary(t)],
+            compression=compression,
             store_schema=False,
-            use_compliant_nested_type=True,
+            write_batch_size=_PAGE_ROWS // 8,
+            max_rows_per_page=_PAGE_ROWS,
         )
-        schema = base64.b64encode(pa.schema(types).serialize().to_pybytes())
-        self.writer.add_key_value_metadata({b"ARROW:schema": schema, MARK: VERSION.encode()})
+        logical = pa.schema(each.with_type(types[each.name]) for each in self.schema)
+        stored = base64.b64encode(logical.serialize().to_pybytes())
+        self.writer.add_key_value_metadata({b"ARROW:schema": stored, MARK: VERSION.encode()})
 
     def write(self, block: Block) -> None:
         used = {name: _without_unused(block[name].typed(self.types[name])) for name in self.coded}
-        self.writer.write_table(block.write(used).table(self.types), row_group_size=block.rows)
+        for name in self.whole_floats:
+            used[name] = arrays.from_numpy(block[name].floats(), arrays.NO_GAPS)
+        columns = block.write(used).table(self.types).columns
+        self.writer.write_table(pa.table(columns, schema=self.schema), row_group_size=block.rows)
         self.rows += block.rows
 
     def finish(self) -> Written:
@@ -131,27 +150,41 @@ def _is_dictionary(array: pa.Array) -> bool:
     return bool(pa.types.is_dictionary(array.type))
 
 
-def _repeats(block: Block, name: str, type_: pa.DataType) -> bool:
+def _samples(block: Block, types: Types) -> dict[str, pa.Array]:
+    """Some values of each plain column, to choose its encoding by."""
+    plain = {
+        name: type_
+        for name, type_ in types.items()
+        if kind_of(type_) in ("numeric", "temporal") or type_ in (pa.string(), pa.large_string())
+    }
+    scattered = np.arange(min(block.rows, 2048)) * 2654435761 % max(block.rows, 1)
+    sample = block.only(plain).take(np.sort(scattered))
+    return {name: sample[name].typed(type_).drop_null() for name, type_ in plain.items()}
+
+
+def _repeats(sample: pa.Array, rows: int) -> bool:
     """Whether a dictionary would pay. Trying one in vain takes longer than the rest of writing."""
-    if pa.types.is_dictionary(type_):
-        return True
-    if not (pa.types.is_primitive(type_) or is_text(type_) or pa.types.is_decimal(type_)):
+    if not len(sample) or sample.type == pa.float16():
         return False
-    if type_ in (pa.null(), pa.bool_(), pa.string_view()) or not block.rows:
-        return False
-    size = min(block.rows, 2048)
-    positions = np.unique(np.random.default_rng(0).integers(block.rows, size=2 * size))
-    sample = block[name].take(positions).typed(type_)
     counts = arrays.to_numpy(sample.value_counts().field("counts"))
     # Values seen twice, as a share of those seen, tell how few the distinct values are.
-    return bool((counts > 1).sum() >= len(counts) * min(0.5, len(positions) / block.rows))
+    return bool((counts > 1).sum() >= len(counts) * min(0.5, len(sample) / rows))
+
+
+def _is_dense(sample: pa.Array) -> bool:
+    """Whether these are floats that a fast codec would shrink by less than 5%."""
+    if not pa.types.is_floating(sample.type):
+        return False
+    data = arrays.to_numpy(sample).tobytes()
+    return len(pa.compress(data, "snappy")) > 0.95 * len(data)
 
 
 def _without_unused(array: Any) -> pa.Array:
     """Values of rows that were dropped must not reach the file through its dictionary."""
-    codes = arrays.to_numpy(array.indices.drop_null())
     used = np.zeros(len(array.dictionary), bool)
-    used[codes] = True
+    for indices in (array.indices[:4096], array.indices):  # a few rows often use them all
+        if not used.all():
+            used[arrays.to_numpy(indices.drop_null())] = True
     if used.all():
         return array
     renumbered = arrays.from_numpy(np.cumsum(used, dtype=np.int32) - 1).take(array.indices)

@@ -73,6 +73,9 @@ class ImputeEM(ColumnStep):
     keeps_units = True
     examples = ({}, {"columns": ["temp", "wind"], "by": "label", "draw": True, "suffix": "_em"})
 
+    def completes(self, name: str, scope: Scope) -> bool:
+        return True
+
     def sources(self, name: str, scope: Scope) -> Names:
         return scope.columns + self.by
 

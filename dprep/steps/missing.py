@@ -27,6 +27,9 @@ class FillStep(FormulaStep):
 
     keeps_units = True
 
+    def completes(self, name: str, scope: Scope) -> bool:
+        return True
+
     def formula(self, x: Floats, learnt: Fill) -> Array:
         return np.where(np.isnan(x), learnt.value, x)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.columns import Column, NumpyColumn
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, counted
@@ -69,7 +70,7 @@ class Moments(Summary[MomentState]):
         state = np.zeros((7, len(self.columns), len(groups)))
         with np.errstate(over="ignore", invalid="ignore"):
             for j, name in enumerate(self.columns):
-                state[:, j] = _moments(block.floats(name), groups)
+                state[:, j] = _moments(block[name], groups)
         return MomentState(groups.sizes[:, None].astype(float), *state.transpose(0, 2, 1))
 
     def merge(self, a: MomentState, b: MomentState) -> MomentState:
@@ -123,16 +124,18 @@ def refuse_infinite(columns: Names, counts: Array) -> None:
             )
 
 
-def _moments(x: Floats, groups: Groups) -> tuple[Floats, ...]:
-    count, total, low, high = groups.totals(x)
+def _moments(column: Column, groups: Groups) -> tuple[Floats, ...]:
+    values = groups.for_totals(column)
+    count, total, low, high = groups.totals(values)
     infinite = np.zeros(len(groups))
     if np.isneginf(low).any() or np.isposinf(high).any():
+        x = column.floats()
         infinite = np.bincount(groups.codes, np.isinf(x), len(groups)).astype(float)
-        x = np.where(np.isinf(x), np.nan, x)
-        count, total, low, high = groups.totals(x)
+        values = groups.for_totals(NumpyColumn(np.where(np.isinf(x), np.nan, x)))
+        count, total, low, high = groups.totals(values)
     divisor = np.maximum(count, 1)
     mean = total / divisor
-    first, second = groups.deviations(x, mean)
+    first, second = groups.deviations(values, mean)
     residue = first / divisor
     low, high = np.where(count > 0, low, 0), np.where(count > 0, high, 0)
     return count, infinite, low, high, mean, residue, np.maximum(second - first * residue, 0)

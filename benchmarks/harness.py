@@ -1,0 +1,64 @@
+"""What a benchmark is, and how one contender is timed. Imports nothing heavy."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+DATA = Path(os.environ.get("DPREP_BENCH_DATA", HERE / "data"))
+
+
+class Benchmark:
+    """One job on one table, done by dprep and by its peers.
+
+    `dprep` is a list of steps, run from the command line. Every other public attribute is a
+    contender too: another list of steps, or a `function(source, target)` that imports what it
+    needs, reads the folder `source` and writes into the folder `target`.
+    """
+
+    table = "measurements"
+    rows = 32_000_000
+    writes_output = True
+
+    @classmethod
+    def contenders(cls):
+        return [name for name in vars(cls) if name[0] != "_" and name not in vars(Benchmark)]
+
+
+def table_folder(name, rows):
+    """Made in another process, so that this one stays small."""
+    path = DATA / f"{name}-{rows}"
+    if not path.exists():
+        subprocess.run([sys.executable, HERE / "tables.py", name, str(rows), path], check=True)
+    return path
+
+
+def measure(benchmark, contender, source):
+    """The seconds and the peak memory in MB of a whole process."""
+    work = Path(tempfile.mkdtemp(dir=DATA))
+    entry = getattr(benchmark, contender)
+    if callable(entry):
+        (work / "out").mkdir()
+        call = f"{benchmark.__name__}.{contender}({str(source)!r}, {str(work / 'out')!r})"
+        arguments = ["-c", f"from {benchmark.__module__} import {benchmark.__name__}; {call}"]
+    else:
+        job = {"input": str(source), "steps": entry}
+        job["output" if benchmark.writes_output else "results"] = str(work / "out")
+        (work / "job.json").write_text(json.dumps(job))
+        arguments = ["-m", "dprep", "run", "--quiet", str(work / "job.json")]
+    try:
+        os.sync()  # so that no contender pays for another's writing
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *arguments], cwd=HERE)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    finally:
+        shutil.rmtree(work)
+    if status:
+        raise SystemExit(f"{benchmark.__name__}: {contender} failed")
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
