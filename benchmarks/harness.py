@@ -24,6 +24,8 @@ class Benchmark:
     table = "measurements"
     rows = 32_000_000
     writes_output = True
+    also_warm = False
+    """Also time each function in a process that has already called it on a small table."""
 
     @classmethod
     def contenders(cls):
@@ -38,14 +40,19 @@ def table_folder(name, rows):
     return path
 
 
-def measure(benchmark, contender, source):
-    """The seconds and the peak memory in MB of a whole process."""
+def measure(benchmark, contender, source, warm=False):
+    """The seconds and the peak memory in MB of a whole process, or of a warm call in one."""
     work = Path(tempfile.mkdtemp(dir=DATA))
     entry = getattr(benchmark, contender)
     if callable(entry):
         (work / "out").mkdir()
-        call = f"{benchmark.__name__}.{contender}({str(source)!r}, {str(work / 'out')!r})"
-        arguments = ["-c", f"from {benchmark.__module__} import {benchmark.__name__}; {call}"]
+        call = f"{benchmark.__name__}.{contender}({{!r}}, {str(work / 'out')!r})".format
+        lines = [f"from {benchmark.__module__} import {benchmark.__name__}", call(str(source))]
+        if warm:
+            small = call(str(table_folder(benchmark.table, 1000)))
+            lines[1:1] = [small, "import time", "start = time.perf_counter()"]
+            lines += [f"print(time.perf_counter() - start, file=open({str(work / 'warm')!r}, 'w'))"]
+        arguments = ["-c", "\n".join(lines)]
     else:
         job = {"input": str(source), "steps": entry}
         job["output" if benchmark.writes_output else "results"] = str(work / "out")
@@ -57,6 +64,8 @@ def measure(benchmark, contender, source):
         process = subprocess.Popen([sys.executable, *arguments], cwd=HERE)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
+        if warm and not status:
+            seconds = float((work / "warm").read_text())
     finally:
         shutil.rmtree(work)
     if status:

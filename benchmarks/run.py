@@ -17,6 +17,22 @@ def benchmarks():
                 yield f"{suite.name}.{value.__name__}", value
 
 
+def compare(benchmark, warm, options):
+    rows = int(benchmark.rows * options.scale)
+    source = table_folder(benchmark.table, rows)
+    runs = {each: [] for each in benchmark.contenders() if re.search(options.only, each)}
+    for _ in range(options.repeat):  # in turns, so that drift of the machine hits all alike
+        for contender, done in runs.items():
+            if sum(seconds for seconds, _ in done) < options.budget:
+                done.append(measure(benchmark, contender, source, warm))
+    title = f"{benchmark.__doc__.splitlines()[0].rstrip('.')}, {rows:,} rows" + ", warm" * warm
+    for contender, done in runs.items():
+        seconds, peak = min(done)[0], max(memory for _, memory in done)
+        ratio = f"{seconds / min(runs['dprep'])[0]:.2f}" if "dprep" in runs else ""
+        print(f"| {title} | {contender} | {seconds:.2f} | {peak:,.0f} | {ratio} |", flush=True)
+        title = ""
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only benchmarks whose name fits")
@@ -27,21 +43,9 @@ def main():
     options = parser.parse_args()
     print("| Job | Contender | Seconds | Peak MB | Times dprep's |\n|---|---|--:|--:|--:|")
     for name, benchmark in benchmarks():
-        if not re.search(options.pattern, name, re.IGNORECASE):
-            continue
-        rows = int(benchmark.rows * options.scale)
-        source = table_folder(benchmark.table, rows)
-        runs = {each: [] for each in benchmark.contenders() if re.search(options.only, each)}
-        for _ in range(options.repeat):  # in turns, so that drift of the machine hits all alike
-            for contender, done in runs.items():
-                if sum(seconds for seconds, _ in done) < options.budget:
-                    done.append(measure(benchmark, contender, source))
-        title = f"{benchmark.__doc__.splitlines()[0].rstrip('.')}, {rows:,} rows"
-        for contender, done in runs.items():
-            seconds, peak = min(done)[0], max(memory for _, memory in done)
-            ratio = f"{seconds / min(runs['dprep'])[0]:.2f}" if "dprep" in runs else ""
-            print(f"| {title} | {contender} | {seconds:.2f} | {peak:,.0f} | {ratio} |", flush=True)
-            title = ""
+        if re.search(options.pattern, name, re.IGNORECASE):
+            for warm in sorted({False, benchmark.also_warm}):
+                compare(benchmark, warm, options)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class ColumnStep(SelectingStep):
 
     def select(self, scope: Scope) -> Names:
         columns = super().select(scope)
-        if shared := set(columns) & set(self.keys()):
+        if shared := set(columns) & set(self.key_columns()):
             raise JobError(f"column {min(shared)!r} is a key of this step, so it cannot change it.")
         return columns
 
@@ -46,7 +46,7 @@ class ColumnStep(SelectingStep):
 
     def sources(self, name: str, scope: Scope) -> Names:
         """The columns that the result for this column is computed from."""
-        return (name, *self.keys())
+        return (name, *self.key_columns())
 
     def effect(self, scope: Scope, learnt: Any) -> Effect:
         idle = learnt.unlearnt() if learnt else ()

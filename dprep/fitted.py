@@ -85,7 +85,7 @@ class Fitted:
                 steps.append(FittedStep(undo, tuple(stage.effect.writes), stage.learnt))
             elif (stage.effect.replaces or stage.effect.drops) and not stage.step.keeps_units:
                 raise JobError(f"{stage.place}: it has no inverse, so the pipeline has none.")
-        keys = {key for each in steps for key in each.step.keys()}
+        keys = {key for each in steps for key in each.step.key_columns()}
         types = {
             **self.types,
             **{n: m.type for s in bound.stages for n, m in s.effect.writes.items()},

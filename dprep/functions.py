@@ -11,6 +11,7 @@ from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Floats, Names
 from dprep.engine.collections import Lazy, tiled
+from dprep.engine.process import reuse_freed_memory
 from dprep.engine.route import Route
 from dprep.errors import JobError, blame, unknown
 from dprep.frames.given import accept
@@ -19,7 +20,7 @@ from dprep.pipeline import Pipeline
 from dprep.scope import Scope
 from dprep.step import Analysis
 
-TILE_BYTES = 64 * 2**20
+TILE_BYTES = 16 * 2**20
 
 
 def as_function(analysis: type[Analysis]) -> Callable[..., Any]:
@@ -62,7 +63,7 @@ def distance_matrix(
                 raise JobError(f"it has {len(other.types)} columns, and x has {len(source.types)}.")
         right = _rows(other, names)
     # Tiles as wide as they can be, since whole rows are what is most often read.
-    width = int(np.clip(right.shape[0], 1, TILE_BYTES // 8 // 256))
+    width = int(np.clip(right.shape[0], 1, TILE_BYTES // 8 // 64))
     return tiled(partial(_tile, metric), left, right, (TILE_BYTES // 8 // width, width))
 
 
@@ -78,4 +79,5 @@ def _matrix(columns: Names, block: Block) -> Floats:
 
 
 def _tile(metric: Metric, x: Floats, y: Floats) -> Floats:
+    reuse_freed_memory()
     return measure(metric, x.T, y.T)

@@ -111,7 +111,8 @@ def _step(entry: Any, at: Place, mistakes: list[tuple[Place, str]]) -> Step | No
 
 
 def _parse(file: Path) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         with file.open("rb") as stream:

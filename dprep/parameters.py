@@ -91,6 +91,7 @@ def findings(
             # Credentials live in storage_options, so no mapping is ever echoed.
             scalar = not isinstance(problem["input"], dict | list) and name != "storage_options"
             got = f", not {problem['input']!r:.60}" if scalar else ""
+            got += ". Put it in quotes" * (scalar and problem["type"] == "string_type")
             yield place, f"{place[0] if place else 'it'} {wanted[0].lower()}{wanted[1:]}{got}."
 
 

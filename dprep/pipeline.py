@@ -77,9 +77,9 @@ class Pipeline:
         """Apply what was learnt to new data. Steps such as `sample` and `split` are skipped."""
         fitted = self._fitted()
         given = accept(X, None, self.block_rows, fitted.types)
-        if isinstance(given.layout, ArrayLayout):
-            if (width := len(given.source.types)) != self.n_features_in_:
-                raise Error(f"X has {width} columns, and {self.n_features_in_} were fitted.")
+        width = len(given.source.types)
+        if isinstance(given.layout, ArrayLayout) and width != self.n_features_in_:
+            raise Error(f"X has {width} columns, and {self.n_features_in_} were fitted.")
         return self._apply(given, fitted.plan(given.source, self._tables(new=True)))
 
     def inverse_transform(self, X: Any) -> Any:
@@ -100,7 +100,7 @@ class Pipeline:
         for step in self.steps:
             if not isinstance(step, Step):
                 raise JobError(f"{step!r} is not a step. Write, for example, dprep.ScaleZScore().")
-        options = _Options(passthrough=self.passthrough, target=self.target)  # type: ignore[arg-type]
+        options = _Options(passthrough=self.passthrough, target=self.target)
         given = accept(data, y, self.block_rows)
         target = TARGET if options.target is None and y is not None else options.target
         scope = Scope(given.source.types, target=target, passthrough=options.passthrough)

@@ -185,7 +185,14 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
     assert isinstance(output, Output)
     written = {name for stage in opened.plan.stages for name in stage.effect.writes}
     required = opened.plan.bound.scope.complete & written
-    writer = PartWriter(staged.unsorted, types, output.partition_by, output.compression, required)
+    writer = PartWriter(
+        staged.unsorted,
+        staged.destination,
+        types,
+        output.partition_by,
+        output.compression,
+        required,
+    )
     with writing(opened.output):
         return _write(writer, execution.deliver("write", types, writer), staged.folder)
 
@@ -197,7 +204,7 @@ def _write_results(opened: OpenJob, execution: Execution, staged: Staged) -> Non
         for name, stage in _result_names(opened.plan).items():
             path, result = staged.folder / f"{name}.parquet", stage.learnt
             if isinstance(result, Source):
-                writer = PartWriter(staged.unsorted, result.types)
+                writer = PartWriter(staged.unsorted, staged.destination, result.types)
                 parts = execution.drain(name, result, writer)
                 stage.passes.append(len(execution.passes))
                 if sum(file.rows for part in parts for file in part) > ONE_FILE_ROWS:

@@ -54,7 +54,7 @@ class Step(Parameters):
         """Whether new data passes this step untouched."""
         return not self.runs_on_new if self.on_new is None else self.on_new == "skip"
 
-    def keys(self) -> Names:
+    def key_columns(self) -> Names:
         """Columns that parameters such as `by` name. They must exist, and no default picks them."""
         return tuple(getattr(self, "by", ()))
 
@@ -113,7 +113,7 @@ class SelectingStep(Step):
     takes_markers: ClassVar[bool] = False
 
     def select(self, scope: Scope) -> Names:
-        return scope.select(self.columns, self.takes, self.keys(), self.takes_markers)
+        return scope.select(self.columns, self.takes, self.key_columns(), self.takes_markers)
 
 
 class Analysis(SelectingStep):

@@ -83,7 +83,8 @@ class StratifiedSample(Benchmark):
         duckdb.sql("SET enable_progress_bar = false")
         table = f"'{source}/*.parquet'"
         chosen = f"""SELECT id FROM {table} QUALIFY row_number() OVER
-            (PARTITION BY store ORDER BY hash(id)) <= round(0.01 * count(*) OVER (PARTITION BY store))"""
+            (PARTITION BY store ORDER BY hash(id))
+            <= round(0.01 * count(*) OVER (PARTITION BY store))"""
         duckdb.sql(f"COPY (FROM {table} WHERE id IN ({chosen})) TO '{target}/out.parquet'")
 
     def dask(source, target):
@@ -125,20 +126,8 @@ def _points(source):
     return np.column_stack([np.from_dlpack(column.combine_chunks()) for column in table.columns])
 
 
-def _fill_matrix(lazy):
-    """A Dask Array in memory. `compute` would hold every tile, and then copy them all."""
-    import numpy as np
-
-    lazy.store(np.empty(lazy.shape), lock=False)
-
-
 def _matrix_contenders(metric, scipy_name):
     def dprep(source, target):
-        import dprep
-
-        _fill_matrix(dprep.distance_matrix(source, metric=metric))
-
-    def dprep_compute(source, target):
         import dprep
 
         dprep.distance_matrix(source, metric=metric).compute()
@@ -151,16 +140,20 @@ def _matrix_contenders(metric, scipy_name):
     def scikit_learn(source, target):
         from sklearn.metrics import pairwise_distances
 
-        pairwise_distances(_points(source), metric=metric, n_jobs=-1 if metric != "euclidean" else 1)
+        pairwise_distances(
+            _points(source), metric=metric, n_jobs=-1 if metric != "euclidean" else 1
+        )
 
     def dask_ml(source, target):
         import dask.array as da
+        import numpy as np
         from dask_ml.metrics import pairwise_distances
 
         x = _points(source)
-        _fill_matrix(pairwise_distances(da.from_array(x, (400, -1)), x, metric=metric))
+        lazy = pairwise_distances(da.from_array(x, (400, -1)), x, metric=metric)
+        lazy.store(np.empty(lazy.shape), lock=False)
 
-    return dprep, dprep_compute, scipy, scikit_learn, dask_ml
+    return dprep, scipy, scikit_learn, dask_ml
 
 
 class ManhattanMatrix(Benchmark):
@@ -168,7 +161,8 @@ class ManhattanMatrix(Benchmark):
 
     table = "points"
     rows = 20_000
-    dprep, dprep_compute, scipy, scikit_learn, dask_ml = _matrix_contenders("manhattan", "cityblock")
+    also_warm = True
+    dprep, scipy, scikit_learn, dask_ml = _matrix_contenders("manhattan", "cityblock")
 
 
 class EuclideanMatrix(Benchmark):
@@ -176,4 +170,5 @@ class EuclideanMatrix(Benchmark):
 
     table = "points"
     rows = 20_000
-    dprep, dprep_compute, scipy, scikit_learn, dask_ml = _matrix_contenders("euclidean", "euclidean")
+    also_warm = True
+    dprep, scipy, scikit_learn, dask_ml = _matrix_contenders("euclidean", "euclidean")

@@ -33,14 +33,16 @@ class Distances(Analysis):
 
     examples = ({"columns": ["temp", "wind"], "id": "id", "max_distance": 1.5},)
 
-    def keys(self) -> Names:
+    def key_columns(self) -> Names:
         return () if self.id is None else (self.id,)
 
     def tables(self) -> Names:
         return () if self.reference is None else (self.reference,)
 
     def fit(self, scope: Scope) -> Fit[Source]:
-        points = Collect(scope.columns + self.keys(), partial(Points.of, scope.columns, self.id))
+        points = Collect(
+            scope.columns + self.key_columns(), partial(Points.of, scope.columns, self.id)
+        )
         if self.reference is None:
             other = scope
             left = right = yield points
@@ -48,7 +50,7 @@ class Distances(Analysis):
             other = replace(scope, types=scope.tables[self.reference], pending=())
             with blame("reference"):
                 other.require(scope.columns, self.takes)
-                other.require(self.keys())
+                other.require(self.key_columns())
             left, right = yield points, Elsewhere(self.reference, points)
         ids = [plain(side.types[self.id]) if self.id else pa.int64() for side in (scope, other)]
         pairs = Pairs(self.metric, right, self.reference is None, self.max_distance)

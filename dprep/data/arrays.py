@@ -105,4 +105,6 @@ def _bits(flags: Flags) -> pa.Buffer:
 
 def _flags(buffer: pa.Buffer | None, offset: int, length: int) -> Flags:
     packed = np.frombuffer(buffer or b"", np.uint8)[offset // 8 :]
-    return np.unpackbits(packed, count=offset % 8 + length, bitorder="little")[offset % 8 :].view(bool)
+    return np.unpackbits(packed, count=offset % 8 + length, bitorder="little")[offset % 8 :].view(
+        bool
+    )

@@ -182,13 +182,22 @@ def canonical(array: pa.Array) -> pa.Array:
     return array.cast(pa.string() if is_text(plain(array.type)) else plain(array.type))
 
 
+def _filled(indices: pa.Array, last: int) -> Array:
+    values = arrays.to_numpy(indices)
+    return np.where(arrays.valid(indices), values, np.int64(last)) if indices.null_count else values
+
+
 def _number(name: str, array: pa.Array) -> tuple[Ints, pa.Array]:
     """Each value's code, and the distinct values in order of appearance."""
     if pa.types.is_dictionary(array.type):
         # A dictionary may hold values that are unused, or the same value twice.
-        codes, used = _number(name, array.indices)
+        indices, used = array.indices, pc.unique(array.indices[:4096])
+        if indices.null_count or len(used) < len(array.dictionary):
+            used = pc.unique(indices)
         merged, levels = _number(name, array.dictionary.take(used))
-        return (codes if len(levels) == len(used) else merged.take(codes)), levels
+        codes = np.zeros(len(array.dictionary) + 1, np.int64)
+        codes[_filled(used, len(array.dictionary))] = merged
+        return codes.take(_filled(indices, len(array.dictionary))), levels
     if pa.types.is_nested(array.type):
         raise Error(f"column {name!r} holds {array.type}, which cannot be a key.")
     if pa.types.is_null(array.type):

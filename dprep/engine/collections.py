@@ -66,7 +66,7 @@ class Lazy:
 
         graph, keys = map_parts(_Converting(self.route, convert), self.source, self.sides)
         divisions = divisions or (None,) * (len(keys) + 1)
-        return dd.from_graph(graph, meta, divisions, keys, "dprep")  # type: ignore[attr-defined]
+        return dd.from_graph(graph, meta, divisions, keys, "dprep")
 
     def array(
         self, convert: Callable[[Block], Any], meta: Any, rows: Sequence[float] | None
@@ -81,7 +81,7 @@ class Lazy:
             chunk = (name, i, 0)[: meta.ndim + 1]
             graph[chunk] = Alias(chunk, key)
         chunks = tuple(rows or [np.nan] * len(keys)), *((size,) for size in meta.shape[1:])
-        return da.Array(graph, name, chunks, meta=meta)  # type: ignore[attr-defined]
+        return da.Array(graph, name, chunks, meta=meta)
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,11 @@ class _Converting:
     def reads(self) -> Names:
         return self.route.reads
 
-    def on_part(self, blocks: Iterator[Block]) -> Any:
-        return self.convert(Block.join([self.route.run(block) for block in blocks]))
+    def on_block(self, block: Block) -> Block:
+        return self.route.run(block)
+
+    def on_part(self, results: Iterator[Block]) -> Any:
+        return self.convert(Block.join(list(results)))
 
     def combine(self, *results: Any) -> Any:
         raise NotImplementedError
@@ -104,7 +107,8 @@ def tiled(measure: Callable[[Any, Any], Any], x: Any, y: Any, tile: tuple[int, i
     """A lazy matrix with `measure(rows of x, rows of y)` in each tile. Both are Dask Arrays."""
     import dask.array as da
 
+    from dprep.engine.matrix import Matrix
+
     x, y = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
-    return da.blockwise(  # type: ignore[attr-defined]
-        measure, "ij", x, "ik", y, "jk", concatenate=True, meta=np.empty((0, 0))
-    )
+    tiles = da.blockwise(measure, "ij", x, "ik", y, "jk", concatenate=True, meta=np.empty((0, 0)))
+    return Matrix(tiles.dask, tiles.name, tiles.chunks, meta=tiles._meta)

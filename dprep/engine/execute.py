@@ -1,12 +1,12 @@
 """Running a plan's passes."""
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+from itertools import starmap
 from typing import Any
-
 
 from dprep.data.block import Block
 from dprep.data.source import Source
@@ -118,16 +118,13 @@ class _Gathering:
     def reads(self) -> Names:
         return self.route.reads
 
-    def on_part(self, blocks: Iterator[Block]) -> list[Any]:
-        totals: dict[Tap, Any] = {}
-        gatherers = dict(zip(self.route.taps, self.gatherers, strict=True))
+    def on_block(self, block: Block) -> list[Any]:
+        gatherers, results = iter(self.gatherers), list[Any]()
+        self.route.run(block, lambda rows: results.append(next(gatherers).of(rows)))
+        return results
 
-        def visit(tap: Tap, block: Block) -> None:
-            own = gatherers[tap].of(block)
-            totals[tap] = gatherers[tap].combine([totals[tap], own]) if tap in totals else own
-
-        deque(map(partial(self.route.run, visit=visit), blocks), maxlen=0)
-        return list(totals.values())
+    def on_part(self, results: Iterator[list[Any]]) -> list[Any]:
+        return reduce(self.combine, results)
 
     def combine(self, *results: list[Any]) -> list[Any]:
         totals = []
@@ -149,10 +146,19 @@ class Delivering:
     def reads(self) -> Names:
         return self.route.reads
 
-    def on_part(self, blocks: Iterator[Block]) -> tuple[list[Any], Counters]:
+    def on_block(self, block: Block) -> tuple[Block, Counters]:
         counters: Counters = defaultdict(Counter)
-        run = partial(self.route.run, counters=counters if self.counting else None)
-        return [self.sink(map(run, blocks))], counters
+        return self.route.run(block, counters=counters if self.counting else None), counters
+
+    def on_part(self, results: Iterator[tuple[Block, Counters]]) -> tuple[list[Any], Counters]:
+        counted: list[tuple[list[Any], Counters]] = []
+
+        def keep_counters(block: Block, counters: Counters) -> Block:
+            counted.append(([], counters))
+            return block
+
+        returned = self.sink(starmap(keep_counters, results))
+        return [returned], self.combine(*counted)[1]
 
     def combine(self, *results: tuple[list[Any], Counters]) -> tuple[list[Any], Counters]:
         total: Counters = defaultdict(Counter)

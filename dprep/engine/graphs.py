@@ -1,9 +1,11 @@
 """The one shape of graph that passes take: a task per part, and a fixed tree over the results."""
 
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import accumulate, count
+from itertools import accumulate, count, islice
 from typing import Any, Protocol
 
 from dprep.data.block import Block
@@ -11,7 +13,7 @@ from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
 from dprep.engine.process import reuse_freed_memory
-from dprep.engine.runners import Graph, Runner, Threads
+from dprep.engine.runners import Graph, Runner, Threads, thread_count
 from dprep.movement import Stored
 
 FAN_IN = 4
@@ -25,7 +27,9 @@ class Work(Protocol):
     @property
     def reads(self) -> Names: ...
 
-    def on_part(self, blocks: Iterator[Block]) -> Any: ...
+    def on_block(self, block: Block) -> Any: ...
+
+    def on_part(self, results: Iterator[Any]) -> Any: ...
 
     def combine(self, *results: Any) -> Any: ...
 
@@ -51,7 +55,8 @@ def reduce_parts(
     local = isinstance(runner, Threads) or source.in_memory
     if local and len(source.parts) == 1 and not source.is_graph:
         tick = progress(1)
-        result = _on_part(work, source.parts[0], _Opaque(next(_shares(source, sides))))
+        apply = _map_ahead if source.sizes is None or len(source.sizes[0]) > 1 else map
+        result = _on_part(work, source.parts[0], _Opaque(next(_shares(source, sides))), apply)
         tick()
         return result
     from dask.task_spec import Task, TaskRef
@@ -87,14 +92,23 @@ def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stor
         yield {token: values[stop - len(sizes) : stop] for token, values in sides.items()}
 
 
-def _on_part(work: Work, part: Part, own: _Opaque) -> Any:
+def _on_part(work: Work, part: Part, own: _Opaque, apply: Any = map) -> Any:
     reuse_freed_memory()
 
     def with_sides(block: Block, i: int) -> Block:
         return replace(block, sides={token: values[i] for token, values in own.sides.items()})
 
     # Unlike a loop, `map` lets go of each block before the next is read.
-    return work.on_part(map(with_sides, part.read(work.reads), count()))
+    return work.on_part(apply(work.on_block, map(with_sides, part.read(work.reads), count())))
+
+
+def _map_ahead(function: Callable[[Block], Any], blocks: Iterator[Block]) -> Iterator[Any]:
+    """`map` on threads. One row group can only be read in order, but its blocks need not wait."""
+    with ThreadPoolExecutor(threads := thread_count()) as pool:
+        pending = deque(pool.submit(function, block) for block in islice(blocks, threads))
+        while pending:
+            yield pending.popleft().result()
+            pending.extend(pool.submit(function, block) for block in islice(blocks, 1))
 
 
 def _combine(work: Work, *results: Any) -> Any:

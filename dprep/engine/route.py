@@ -115,7 +115,7 @@ class Route:
     def run(
         self,
         block: Block,
-        visit: Callable[[Tap, Block], None] | None = None,
+        visit: Callable[[Block], None] | None = None,
         counters: Counters | None = None,
     ) -> Block:
         """Take a block through the steps, and show it to `visit` at each tap."""
@@ -132,7 +132,7 @@ class Route:
                     block = stop.run(block, counters)
                 elif visit:
                     with blame(stop.place):
-                        visit(stop, stop.rows_of(block))
+                        visit(stop.rows_of(block))
                 block = block.only(needed)
         return block
 

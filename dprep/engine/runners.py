@@ -34,7 +34,7 @@ class Threads:
         import dask.threaded
 
         keys = set(watched)
-        callbacks = [(None, None, None, lambda key, *_: key in keys and tick(), None)]
+        callbacks = [(None, None, None, lambda key, *_: tick() if key in keys else None, None)]
         # A pool of our own waits for running tasks after a failure, so none writes late.
         with ThreadPoolExecutor(thread_count()) as pool:
             return dask.threaded.get(graph, [result, *watched], pool=pool, callbacks=callbacks)[0]

@@ -75,7 +75,7 @@ class Scratch:
             raise _out_of_reach(self.folder)
         path, spans = self.folder / uuid.uuid4().hex, []
         with writing(path), path.open("wb") as file:
-            for data in (skeleton, *(buffer.raw() for buffer in buffers)):
+            for data in (memoryview(skeleton), *(buffer.raw() for buffer in buffers)):
                 spans.append((file.tell(), file.tell() + file.write(data)))
                 file.write(bytes(-file.tell() % _ALIGN))
         return Filed(path, tuple(spans))

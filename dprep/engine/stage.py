@@ -92,7 +92,7 @@ def bind(
 
 def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozenset[str]) -> None:
     step = stage.step
-    scope.require(step.keys())
+    scope.require(step.key_columns())
     if stage.columns is None:
         stage.columns = step.select(scope)
     if scope.new and step.skips_new:
@@ -108,7 +108,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
     if stage.skipped:
         return
     reads = {*(effect.rows or ()), *(n for made in effect.writes.values() for n in made.sources)}
-    if absent := lacking & (reads if stage.fitted else {*stage.columns, *step.keys()}):
+    if absent := lacking & (reads if stage.fitted else {*stage.columns, *step.key_columns()}):
         present = [name for name in visible(scope.types) if name not in lacking | blank]
         raise JobError(
             f"it was fitted with {min(absent)!r}, but " + unknown("column", min(absent), present)

@@ -87,7 +87,7 @@ class PandasLayout(Layout):
         if given == type_:
             return dtype.__from_arrow__(column.typed(type_))
         if type_ in (pa.float64(), pa.float32()):
-            return np.require(column.floats(), type_.to_pandas_dtype(), "WO")
+            return np.require(column.floats(), type_.to_pandas_dtype(), ["W", "O"])
         array = column.typed(type_)
         if (pa.types.is_integer(type_) or type_ == pa.bool_()) and not complete:
             nullable = str(type_).replace("uint", "UInt").replace("int", "Int")
@@ -120,7 +120,7 @@ class ArrayLayout(Layout):
 
     def block(self, data: Any) -> Block:
         if np.ma.isMaskedArray(data):
-            data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+            data = np.ma.filled(data.astype(np.result_type(data.dtype, np.float32)), np.nan)
         matrix = np.asarray(data, data.dtype.newbyteorder("="))
         columns = matrix[None] if matrix.ndim == 1 else matrix.T
         return Block({str(j): vector(values) for j, values in enumerate(columns)}, len(matrix))
@@ -223,7 +223,7 @@ def _dtype_type(dtype: Any) -> pa.DataType:
         return _OPAQUE
 
 
-def _numpy_dtype(type_: pa.DataType, complete: bool) -> np.dtype[Any]:
+def _numpy_dtype(type_: pa.DataType, complete: bool) -> Any:
     if pa.types.is_floating(type_) or (complete and type_ == pa.bool_()):
         return np.dtype(type_.to_pandas_dtype())
     if pa.types.is_integer(type_):

@@ -1,6 +1,7 @@
 """From what users write as input to a list of files, in row order."""
 
 import os
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def list_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
         local = "file" in filesystem.protocol
         ordered = sorted(sizes, key=_natural)
         found += [(name, sizes[name], None if local else filesystem) for name in ordered]
-    top = len(os.path.commonprefix([PurePosixPath(root).parts for root in roots]))
+    top = len(PurePosixPath(posixpath.commonpath([f"/{root}" for root in roots])).parts)
     return [File(name, size, system, _folders(name, top)) for name, size, system in found]
 
 
@@ -84,7 +85,7 @@ def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, 
     if not is_pattern(path) and not filesystem.isdir(path):
         return filesystem, root, {}
     pending = filesystem.glob(path, detail=True) if is_pattern(path) else {root: {"type": ""}}
-    sizes = {}
+    sizes: dict[str, Any] = {}
     while pending:
         name, info = pending.popitem()
         if not _is_data(PurePosixPath(name).parts[len(PurePosixPath(root).parts) :]):
@@ -111,7 +112,7 @@ def _natural(path: str) -> list[Any]:
 
 
 def _folders(path: str, top: int) -> dict[str, str | None]:
-    pairs = (part.partition("=") for part in PurePosixPath(path).parts[top:-1])
+    pairs = (part.partition("=") for part in PurePosixPath("/", path).parts[top:-1])
     return {
         unquote(key): None if value == NULL_FOLDER else unquote(value)
         for key, equals, value in pairs

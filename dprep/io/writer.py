@@ -45,6 +45,8 @@ class PartWriter:
     """A sink. Names are unique to each attempt, so a task may run twice."""
 
     folder: Path
+    destination: Path
+    """Where the files are headed, for messages."""
     types: Types
     partition_by: Names = ()
     compression: str = "snappy"
@@ -54,7 +56,7 @@ class PartWriter:
     def __call__(self, blocks: Iterator[Block]) -> list[Written]:
         files: dict[str, _File] = {}
         written = []
-        with writing(self.folder), ExitStack() as stack:
+        with writing(self.destination), ExitStack() as stack:
 
             def write(partition: str, rows: Block) -> None:
                 if partition not in files:
@@ -70,7 +72,7 @@ class PartWriter:
     def empty(self) -> Written:
         """A file with every column and no rows."""
         block = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in self.types.items()})
-        with writing(self.folder):
+        with writing(self.destination):
             return _File(replace(self, partition_by=()), "", block).finish()
 
     def _partitions(self, block: Block) -> Iterator[tuple[str, Block]]:
@@ -106,7 +108,9 @@ class _File:
         self.coded = set(coded)
         self.types = types | dict.fromkeys(coded, pa.dictionary(pa.int32(), pa.string()))
         self.schema = pa.schema((n, t, n not in owner.required) for n, t in self.types.items())
-        self.whole_floats = [n for n in types if n in owner.required and pa.types.is_floating(types[n])]
+        self.whole_floats = [
+            n for n in types if n in owner.required and pa.types.is_floating(types[n])
+        ]
         samples = _samples(first, {n: t for n, t in types.items() if n not in self.coded})
         repeating = [name for name, sample in samples.items() if _repeats(sample, first.rows)]
         dense = {name for name, sample in samples.items() if _is_dense(sample)} - {*repeating}
@@ -116,7 +120,8 @@ class _File:
         self.writer = pq.ParquetWriter(
             self.path,
             self.schema,
-            use_dictionary=repeating + [n for n, t in self.types.items() if pa.types.is_dictionary(t)],
+            use_dictionary=repeating
+            + [n for n, t in self.types.items() if pa.types.is_dictionary(t)],
             compression=compression,
             store_schema=False,
             write_batch_size=_PAGE_ROWS // 8,

@@ -2,12 +2,14 @@
 
 import math
 import zlib
+from typing import Any
 
 import numpy as np
 
 from dprep.kernels.jit import F1, I1, U1, helper, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_BATCH = 512
 
 
 def stream_keys(seed: int, purpose: str, count: int) -> U1:
@@ -25,8 +27,15 @@ def _hash(key: np.uint64, counter: int | np.uint64) -> np.uint64:
 
 
 @helper
-def _below(bits: np.uint64, bound: np.uint64) -> np.uint64:
-    return ((bits >> np.uint64(32)) * bound) >> np.uint64(32)
+def _stir(x: Any, bound: Any, y: Any, key: Any, turn: int, count: int) -> None:
+    """Add a hash of y to x, modulo its bound. The hash is Wellons's lowbias32."""
+    salt = np.uint32(_hash(_GOLDEN, turn))
+    for i in range(count):
+        z = np.uint32(np.uint32(y[i] * np.uint32(0x9E3779B1)) + np.uint32(key[i] ^ salt))
+        z = np.uint32(np.uint32(z ^ (z >> np.uint32(16))) * np.uint32(0x7FEB352D))
+        z = np.uint32(np.uint32(z ^ (z >> np.uint32(15))) * np.uint32(0x846CA68B))
+        total = np.uint32(x[i] + np.uint32((np.uint64(z) * np.uint64(bound[i])) >> np.uint64(32)))
+        x[i] = min(total, np.uint32(total - bound[i]))
 
 
 @helper
@@ -77,25 +86,35 @@ def shuffle(keys: U1, sizes: I1, stratum: I1, rank: I1) -> I1:
     """Where a random permutation of its stratum sends each rank.
 
     A Feistel network permutes a rectangle that just covers the stratum, and is applied again to
-    the few ranks that it sends outside. Small rectangles mix slowly, so they get more rounds.
+    the few ranks that it sends outside. Small rectangles mix slowly, so they need more rounds.
+    Rows go through each round a batch at a time, in 32 bits, which compiles to vector code.
     """
-    widths = np.ceil(np.sqrt(np.maximum(sizes, 4))).astype(np.uint64)
-    heights = np.maximum(np.ceil(sizes / widths), 2).astype(np.uint64)
-    result = np.empty(len(rank), np.int64)
-    for i in range(len(rank)):
-        s = stratum[i]
-        width, height, size = widths[s], heights[s], np.uint64(sizes[s])
-        key = keys[s] + size
-        row, column = divmod(np.uint64(rank[i]), width)
-        while True:
-            for turn in range(3 if size > 4096 else 5 if size > 64 else 12):
-                row += _below(_hash(key + np.uint64(turn << 40), column), height)
-                row -= height if row >= height else np.uint64(0)
-                column += _below(_hash(~key + np.uint64(turn << 40), row), width)
-                column -= width if column >= width else np.uint64(0)
-            if row * width + column < size:
-                break
-        result[i] = row * width + column
+    widths = np.ceil(np.sqrt(np.maximum(sizes, 4))).astype(np.int64)
+    heights = np.maximum(np.ceil(sizes / widths), 2).astype(np.int64)
+    rounds = 4 if (sizes > 4096).all() else 12
+    result, todo = rank.copy(), np.empty(_BATCH, np.int64)
+    row, column = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    width, height, key = np.empty_like(row), np.empty_like(row), np.empty_like(row)
+    for start in range(0, len(rank), _BATCH):
+        count = min(_BATCH, len(rank) - start)
+        for i in range(count):
+            todo[i] = start + i
+        while count:
+            for i in range(count):
+                s, position = stratum[todo[i]], result[todo[i]]
+                width[i], height[i], key[i] = widths[s], heights[s], keys[s] + np.uint64(sizes[s])
+                row[i] = int((position + 0.5) / widths[s])
+                column[i] = position - row[i] * widths[s]
+            for turn in range(rounds):
+                _stir(row, height, column, key, 2 * turn, count)
+                _stir(column, width, row, key, 2 * turn + 1, count)
+            outside = 0
+            for i in range(count):
+                at = todo[i]
+                result[at] = np.int64(row[i]) * np.int64(width[i]) + np.int64(column[i])
+                todo[outside] = at
+                outside += result[at] >= sizes[stratum[at]]
+            count = outside
     return result
 
 

@@ -42,7 +42,13 @@ _compiling = threading.RLock()
 
 def helper(function: Function) -> Function:
     """A function for the kernels of the same file to call; it is inlined into them."""
-    vars(function)["is_helper"] = True
+    vars(function)["helper_options"] = {}
+    return function
+
+
+def summing(function: Function) -> Function:
+    """A helper whose sums may be taken in any fixed order, so that they can use vector code."""
+    vars(function)["helper_options"] = {"fastmath": {"reassoc", "contract"}}
     return function
 
 
@@ -77,8 +83,9 @@ def _compile(function: Any, hints: list[Any]) -> Callable[..., Any]:
 
     module = function.__globals__
     for name, value in list(module.items()):
-        if inspect.isfunction(value) and hasattr(value, "is_helper"):
-            module[name] = numba.njit(value, forceinline=True, **_OPTIONS)
+        if inspect.isfunction(value) and hasattr(value, "helper_options"):
+            options = vars(value)["helper_options"] | _OPTIONS
+            module[name] = numba.njit(value, forceinline=True, **options)
     signature = tuple(map(numba_type, hints))
     try:
         return cast(Callable[..., Any], numba.njit(signature, cache=True, **_OPTIONS)(function))

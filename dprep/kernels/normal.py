@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dprep.kernels.jit import F1, F2, F3, I1, OutF2, helper, kernel
+from dprep.kernels.jit import F1, F2, F3, I1, OutF2, helper, kernel, summing
 
 
 @helper
@@ -18,19 +18,26 @@ def _gather(x: F2, i: int, mean: F1, inverse_std: F1, z: F1, gaps: I1) -> int:
     count = 0
     for j in range(len(z)):
         missing = x[j, i] != x[j, i]
-        z[j] = 0.0 if missing or inverse_std[j] == 0 else (x[j, i] - mean[j]) * inverse_std[j]
-        gaps[count] = j
+        standard = (x[j, i] - mean[j]) * inverse_std[j]
+        z[j] = standard if standard == standard else 0.0
+        gaps[np.uint64(count)] = j
         count += missing
     return count
+
+
+@summing
+def _dot(matrix: F2, row: int, z: F1) -> float:
+    total = 0.0
+    for j in range(len(z)):
+        total += matrix[np.uint64(row), j] * z[j]
+    return total
 
 
 @helper
 def _condition(precision: F2, z: F1, gaps: I1, count: int, lower: F2, y: F1) -> None:
     """Factor P[m, m] as L L', and solve L y = -P[m, o] z[o]."""
     for a in range(count):
-        total = 0.0
-        for j in range(len(z)):
-            total -= precision[gaps[a], j] * z[j]
+        total = -_dot(precision, gaps[a], z)
         for b in range(a + 1):
             entry = precision[gaps[a], gaps[b]]
             for c in range(b):
@@ -63,11 +70,13 @@ def fill(x: OutF2, codes: I1, mean: F2, std: F2, precision: F3, noise: F1) -> No
     z, y, gaps = np.empty(width), np.empty(width), np.empty(width + 1, np.int64)
     lower = np.empty((width, width))
     used = 0
-    for i in range(len(codes)):
-        group = codes[i]
+    incomplete = np.zeros(len(codes), np.bool_)
+    for j in range(width):
+        for i in range(len(codes)):
+            incomplete[i] |= x[j, i] != x[j, i]
+    for row in np.flatnonzero(incomplete):
+        i, group = int(row), codes[row]
         count = _gather(x, i, mean[group], inverse_std[group], z, gaps)
-        if count == 0:
-            continue
         _condition(precision[group], z, gaps, count, lower, y)
         if len(noise):
             y[:count] += noise[used : used + count]

@@ -23,7 +23,7 @@ def apportion(total: int, weights: I1 | Sequence[int]) -> I1:
     """Share `total` by largest remainder. Ties go to the earliest."""
     exact = np.array(weights, object)  # the products can pass 64 bits
     whole = max(exact.sum(), 1)
-    shares = (exact * total // whole).astype(np.int64)
+    shares: I1 = (exact * total // whole).astype(np.int64)
     order = np.argsort(-(exact * total % whole), kind="stable")
     shares[order[: total - shares.sum()]] += 1
     return shares
@@ -42,5 +42,5 @@ def split_sizes(sizes: I1, shares: Sequence[float]) -> I2:
 
 def fold_sizes(sizes: I1, folds: int) -> I2:
     """Rows dealt out like cards: folds differ by one row at most, in all and in each stratum."""
-    dealt = (np.cumsum(np.r_[0, sizes])[:, None] + np.arange(folds)[::-1]) // folds
+    dealt: I2 = (np.cumsum(np.r_[0, sizes])[:, None] + np.arange(folds)[::-1]) // folds
     return np.diff(dealt, axis=0)

@@ -129,12 +129,12 @@ class PartitionStep(Step):
         """How many of each stratum go to each part, of shape (strata, parts)."""
         raise NotImplementedError
 
-    def keys(self) -> Names:
+    def key_columns(self) -> Names:
         return tuple(dict.fromkeys(self.by + self.group))
 
     def prepare(self, scope: Scope, learnt: None) -> Fit[Assign]:
         if self.group:
-            keys, _ = yield Counts(by=self.keys(), sort=self.shuffle)
+            keys, _ = yield Counts(by=self.key_columns(), sort=self.shuffle)
             strata = self._strata_of(keys)
             parts = self._dealer(strata.sizes)(strata.codes, strata.ranks())
             return partial(_by_key, keys, parts)
@@ -169,7 +169,8 @@ class Dealer:
         if self.streams is not None:
             rank = draws.shuffle(self.streams, strata, stratum, rank)
         position = (np.cumsum(strata) - strata)[stratum] + rank
-        return np.searchsorted(np.cumsum(self.sizes), position, "right") % self.sizes.shape[1]
+        cell: Ints = np.searchsorted(np.cumsum(self.sizes), position, "right")
+        return cell % len(self.sizes.T)
 
 
 def _by_key(keys: Keys, parts: Ints, block: Block) -> Ints:
@@ -206,7 +207,7 @@ class Split(PartitionStep):
     def effect(self, scope: Scope, learnt: None) -> Effect:
         if self.learn_from not in (None, *self.fractions):
             raise JobError(unknown("part", str(self.learn_from), self.fractions))
-        made = Made(pa.string(), self.keys(), marker=True)
+        made = Made(pa.string(), self.key_columns(), marker=True)
         return Effect({PART: made}, adds={self.into: made}, parts=tuple(self.fractions))
 
     def apply(self, block: Block, scope: Scope, prepared: Assign) -> Block:
@@ -231,7 +232,9 @@ class Folds(PartitionStep):
         return shares.fold_sizes(strata, self.k)
 
     def effect(self, scope: Scope, learnt: None) -> Effect:
-        return Effect(adds={self.into: Made(pa.int32(), self.keys(), marker=True, complete=True)})
+        return Effect(
+            adds={self.into: Made(pa.int32(), self.key_columns(), marker=True, complete=True)}
+        )
 
     def apply(self, block: Block, scope: Scope, prepared: Assign) -> Block:
         return block.write({self.into: prepared(block).astype(np.int32)})

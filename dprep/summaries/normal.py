@@ -38,7 +38,7 @@ class Normal:
     @cached_property
     def std(self) -> Floats:
         """The standard deviations."""
-        return np.sqrt(np.maximum(np.einsum("gjj->gj", self.covariance), 0))
+        return np.sqrt(self.covariance.diagonal(axis1=1, axis2=2).clip(0))
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:
@@ -62,7 +62,7 @@ class Normal:
     def expect(self, x: Floats, groups: Groups, weights: Floats, centre: Floats) -> Expected:
         """The E step over the rows of `x`, which it overwrites with their expectations."""
         sums = normal.expect(x, groups.codes, weights, centre, self.std, self.precision)
-        rows = np.bincount(groups.codes, weights, len(groups))
+        rows = np.bincount(groups.codes, weights, len(groups)).astype(float)
         return Expected(rows, *groups.products(x, np.zeros_like(centre)), *sums)
 
     def maximise(self, sums: Expected) -> "Normal":
@@ -140,26 +140,25 @@ class PatternSums(Summary[CoMoments]):
     tentative = True
 
     def group(self, block: Block) -> Groups:
-        words = np.zeros((-(-len(self.columns) // 63), block.rows), np.int64)
-        for j, name in enumerate(self.columns):
-            words[j // 63] |= np.isnan(block[name].floats()).astype(np.int64) << (j % 63)
+        bits = np.zeros((block.rows, -(-len(self.columns) // 64) * 8), np.uint8)
+        for at in range(0, len(self.columns), 8):
+            eight = (np.isnan(block[name].floats()) for name in self.columns[at : at + 8])
+            bits[:, at // 8] = sum(gaps.view(np.uint8) * (1 << j) for j, gaps in enumerate(eight))
+        words = np.ascontiguousarray(bits.view(np.int64).T)
         gaps = {f"\0gaps{i}": word for i, word in enumerate(words)}
         return Groups.of(block.write(gaps), (*self.by, *gaps))
 
     def partial(self, block: Block, groups: Groups) -> CoMoments:
         width = len(self.columns)
         self.check_size(len(groups), 8 * (width + 1) ** 2)
-        x = block.matrix(self.columns)
-        x[np.isnan(x)] = 0
-        return CoMoments.of(x, groups)
+        return CoMoments.of(block.matrix(self.columns), groups)  # NaN wherever a gap takes part
 
     def merge(self, a: CoMoments, b: CoMoments) -> CoMoments:
         return a.merge(b)
 
     def finish(self, keys: Keys, state: CoMoments) -> Patterns:
         cells = Block({}, len(keys)).write(keys.columns())
-        words = [np.asarray(word.to_pylist(), np.int64) for word in keys.values[len(self.by) :]]
-        gaps = np.array([words[j // 63] >> (j % 63) & 1 for j in range(len(self.columns))], bool)
+        gaps = np.isnan(state.mean.T)
         scatter = np.nan_to_num(state.scatter, posinf=0, neginf=0)  # `Moments` refuses infinities
         scale = np.sqrt(np.maximum(np.einsum("gjj->gj", scatter), 0))
         unit = np.where(scale > 0, scale, 1)
@@ -169,8 +168,8 @@ class PatternSums(Summary[CoMoments]):
         return Patterns(
             Groups.of(cells, self.by),
             state.rows,
-            np.where(gaps, np.nan, state.mean.T),
-            state.residue.T,
+            state.mean.T,
+            np.nan_to_num(state.residue.T),
             np.ascontiguousarray(np.where(gaps[:, owners], np.nan, factors.T)),
             owners,
         )

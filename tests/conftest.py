@@ -1,0 +1,29 @@
+import logging
+
+import pytest
+from support import Jobs, readings
+
+
+@pytest.fixture
+def jobs(tmp_path):
+    return Jobs(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def table():
+    return readings()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback. It is no default: tests pass its address."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        silence_logs=logging.CRITICAL,
+    ) as running:
+        yield running

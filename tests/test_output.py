@@ -1,0 +1,137 @@
+"""Output appears whole or not at all, and every reader opens it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.dataframe as dd
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from support import assert_same, read
+
+import dprep
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.fixture
+def job(jobs, table):
+    """A job that has run once, and may replace what it wrote."""
+    source = jobs.write(table[:100], table[100:])
+    job = {"input": source, "steps": ["impute_mean"], "output": source.parent / "out"}
+    dprep.run(job | {"block_rows": 100})
+    return job | {"overwrite": True}
+
+
+def refused(job, words, root):
+    before = snapshot(root)
+    with pytest.raises(dprep.Error, match=words):
+        dprep.run(job)
+    assert snapshot(root) == before
+
+
+def test_every_reader_opens_the_folder(job, table):
+    folder = job["output"]
+    assert sorted(os.listdir(folder)) == ["_SUCCESS", "part-00000.parquet", "part-00001.parquet"]
+    want = read(folder).to_pandas()
+    queried = duckdb.sql(f"FROM '{folder}/*.parquet'").df()
+    for got in (
+        pd.read_parquet(folder),
+        dd.read_parquet(folder).compute(),
+        pl.read_parquet(folder),
+        queried,
+    ):
+        assert list(got["id"]) == list(table["id"].to_pylist())
+        assert list(got["sensor"]) == list(want["sensor"])
+        assert list(got["temp"]) == list(want["temp"])
+
+
+def test_partitions_read_back_as_they_were(jobs, table, tmp_path):
+    table = table.set_column(2, "sensor", [["007", "a/b=c %", "..", None] * 60])
+    for number, cut in enumerate([[table], [table[:50], table[50:]]]):
+        output = {"path": tmp_path / f"out{number}", "partition_by": ["sensor", "label"]}
+        jobs.run(cut, [], output=output | {"compression": "zstd"}, block_rows=40)
+        back = jobs.root / f"back{number}"
+        dprep.run({"input": output["path"], "steps": [], "output": back})
+        assert_same(read(back).sort_by("id").select(table.column_names), table, rtol=0)
+        one = read(output["path"] / "sensor=007/label=warm")["id"].to_pylist()
+        assert one == sorted(one)
+
+
+def test_no_rows_give_one_file_with_the_columns(jobs, table):
+    assert jobs.run(table, [{"sample": {"n": 0}}]).output.schema == table.schema
+
+
+def test_dropped_rows_leave_no_trace_in_the_file(jobs):
+    run = jobs.run(
+        {"email": [f"user{i:03}@example.org" for i in range(200)]}, [{"sample": {"n": 2}}]
+    )
+    stored = pq.read_table(run.folder / "out", read_dictionary=["email"])["email"].chunk(0)
+    assert len(stored.dictionary) == 2
+
+
+def test_output_is_replaced_only_when_asked(job, tmp_path):
+    refused(job | {"overwrite": False}, "exists. Set overwrite", tmp_path)
+    dprep.run(job | {"steps": [{"sample": {"n": 5}}]})
+    assert len(read(job["output"])) == 5
+    assert sorted(os.listdir(job["output"].parent)) == ["in", "out", "out.dprep"]
+
+
+@pytest.mark.parametrize("name", ["out/notes.txt", "out/part-00007.parquet", "out.dprep/mine.csv"])
+def test_files_of_others_are_never_replaced(job, tmp_path, name):
+    (job["output"].parent / name).write_bytes((job["input"] / "part-0.parquet").read_bytes())
+    refused(job, "which dprep did not write", tmp_path)
+
+
+def test_output_that_overlaps_the_input(job, tmp_path):
+    source = job["input"]
+    (tmp_path / "link").symlink_to(source)
+    for output in (source, source / "clean", source.parent, tmp_path / "link/clean"):
+        refused(job | {"output": output}, "overlaps the input", tmp_path)
+    refused(job | {"input": source / "**/*.parquet", "output": source / "x"}, "overlaps", tmp_path)
+    refused(job | {"input": job["output"]}, "overlaps the input", tmp_path)
+    refused(job | {"results": job["output"] / "results"}, "Keep output and results apart", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-20], lambda b: b"", lambda b: b[:4] + b"\xff" * 900 + b[904:]]
+)
+def test_a_damaged_file_is_named(job, tmp_path, damage):
+    file = job["input"] / "part-1.parquet"
+    file.write_bytes(damage(file.read_bytes()))
+    refused(job, r"cannot read .*part-1\.parquet", tmp_path)
+
+
+def test_a_failure_between_the_two_swaps_restores_both_folders(job, tmp_path, monkeypatch):
+    rename = Path.rename
+
+    def failing(path, target):
+        if target == job["output"] and path.name == "new":
+            raise OSError(28, "full")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", failing)
+    refused(job | {"steps": []}, "No space left", tmp_path)
+
+
+def test_a_disk_that_takes_no_more(jobs, tmp_path):
+    run = jobs.run({"x": np.random.default_rng(0).random(100_000)}, [])
+    (run.folder / "job.yaml").write_text("{input: in, steps: [scale_zscore], output: out}")
+    before = snapshot(tmp_path)
+    limited = (
+        "import resource as r, dprep.cli as c; r.setrlimit(r.RLIMIT_FSIZE, (50_000,) * 2); c.main()"
+    )
+    command = [sys.executable, "-B", "-c", limited, "run", run.folder / "job.yaml", "--overwrite"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert (
+        done.stderr == f"cannot write {run.folder / 'out'}: File too large. Nothing was replaced.\n"
+    )
+    assert snapshot(tmp_path) == before

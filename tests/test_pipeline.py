@@ -1,0 +1,155 @@
+"""The Python API on each kind of data."""
+
+import decimal
+import json
+import shutil
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, get_task_stream
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import ROOT
+
+import dprep
+
+
+def fill_and_scale(**options):
+    return dprep.Pipeline([dprep.ImputeMean(), dprep.ScaleZScore()], **options)
+
+
+@pytest.fixture
+def frame():
+    columns = {
+        "x": [1.0, None, 5.0, 3.0],
+        7: pd.array([1, 2, None, 3], "Float32"),
+        "things": [{"a": 1}, [1], decimal.Decimal(1), "s"],
+        "words": pd.Series(["a", "b", None, "d"], dtype=object),
+        "kind": pd.Categorical(["u", "v", "u", None], ["w", "v", "u"], ordered=True),
+    }
+    return pd.DataFrame(columns).set_axis(pd.Index(list("pqrs"), name="key"))
+
+
+@pytest.mark.parametrize("block_rows", [None, 1])
+def test_pandas_keeps_its_index_labels_and_objects(frame, block_rows):
+    before = frame.copy()
+    got = fill_and_scale(block_rows=block_rows).fit_transform(frame)
+    want = frame.assign(x=[-(2**0.5), 0, 2**0.5, 0])
+    want[7] = pd.array([-(2**0.5), 0, 0, 2**0.5], "Float32")
+    pd.testing.assert_frame_equal(got, want)
+    got.iloc[0] = got.iloc[1]
+    pd.testing.assert_frame_equal(frame, before)
+    sample = dprep.Pipeline([dprep.Sample(n=2)], block_rows=block_rows).fit_transform(frame)
+    pd.testing.assert_frame_equal(sample, frame.loc[sample.index])
+
+
+def test_a_dask_frame_is_transformed_lazily_and_keeps_its_divisions(frame):
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_pandas(frame, npartitions=2)
+    pipeline, calls = fill_and_scale().fit(lazy), []
+    got = pipeline.transform(lazy.map_partitions(lambda p: calls.append(1) or p, meta=lazy._meta))
+    assert (calls, got.divisions) == ([], lazy.divisions)
+    pd.testing.assert_frame_equal(got.compute(), pipeline.transform(frame))
+    pd.testing.assert_series_equal(got.dtypes, got.compute().dtypes)
+
+
+def test_a_collection_that_reorders_its_rows_is_pinned():
+    rows = pd.DataFrame({"k": np.arange(300) % 3, "x": np.arange(300)})
+    restless = dd.from_pandas(rows, npartitions=4).map_partitions(lambda p: p.sample(frac=1))
+    got = dprep.Pipeline([dprep.Sample(n=30, by="k")]).fit_transform(restless[restless.x > 99])
+    assert got.compute().groupby("k").size().tolist() == [10, 10, 10]
+    pd.testing.assert_frame_equal(got.compute(), got.compute())
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_arrays_come_back_as_arrays(dtype):
+    x = np.random.default_rng(0).normal(5, 2, (50, 4)).astype(dtype)
+    want, pipeline = StandardScaler().fit_transform(x), dprep.Pipeline([dprep.ScaleZScore()])
+    lazy = pipeline.fit_transform(da.from_array(x, (20, 3)))
+    assert (lazy.shape, lazy.dtype, pipeline.transform(x).dtype) == (x.shape, dtype, dtype)
+    np.testing.assert_allclose(lazy.compute(), want, atol=1e-5)
+    np.testing.assert_allclose(pipeline.inverse_transform(want), x, atol=1e-5)
+    one = dprep.Pipeline([dprep.ScaleZScore(columns=[2])]).fit_transform(x)
+    np.testing.assert_array_equal(one[:, :2], x[:, :2])
+    assert dprep.Pipeline([dprep.Sample(n=7)]).fit_transform(lazy).compute().shape == (7, 4)
+    with pytest.raises(dprep.Error, match="X has 3 columns, and 4 were fitted"):
+        pipeline.transform(x[:, :3])
+
+
+def test_one_row_as_a_dict(table):
+    pipeline = fill_and_scale(passthrough="id").fit(table)
+    for row, want in zip(
+        table.to_pylist()[:30], pipeline.transform(table).to_pylist(), strict=False
+    ):
+        assert pipeline.transform(row) == want
+
+
+def test_new_data_may_lack_the_target(table):
+    steps = [dprep.ScaleZScore(columns=["temp", "wind"]), dprep.ImputeMean(columns=["wind"])]
+    pipeline = dprep.Pipeline(steps, target="temp").fit(table)
+    assert pipeline.transform(table.drop(["temp"])) == pipeline.transform(table).drop(["temp"])
+    only = pipeline.inverse_transform(pipeline.transform(table).select(["temp"]))
+    np.testing.assert_allclose(only["temp"], table["temp"])
+
+
+def test_it_is_a_scikit_learn_transformer(table):
+    x, y = table.to_pandas()[["temp", "wind"]], table["label"].to_numpy()
+    model = make_pipeline(fill_and_scale(), LogisticRegression())
+    search = GridSearchCV(model, {"pipeline__scale_zscore__ddof": [0, 1]}, error_score="raise")
+    assert search.fit(x, y).best_score_ > 0.75
+    assert not hasattr(clone(search.best_estimator_[0]), "fitted_")
+
+
+def test_the_active_client_is_used(cluster, jobs, table):
+    with Client(cluster) as client:
+        for data in (jobs.write(table), dd.from_pandas(table.to_pandas(), npartitions=3)):
+            with get_task_stream(client) as stream:
+                pipeline = dprep.Pipeline([dprep.Sample(n=9, by="city"), dprep.ScaleZScore()])
+                lazy = pipeline.fit_transform(data)
+            assert any("dprep-part" in str(task["key"]) for task in stream.data)
+            assert len(lazy.compute()) == 9
+        with pytest.raises(dprep.Error, match="infinite"):
+            dprep.distances(jobs.write({"x": [1, np.inf]}))
+
+
+def test_the_first_saved_format_opens(tmp_path):
+    saved = ROOT / "tests/saved/format-1.json"
+    got = dprep.load(saved).transform({"g": ["a", "b"], "x": [None, 4], "y": [2, None]})
+    assert got == {
+        "g": ["a", "b"],
+        "x": pytest.approx([-(3.5**-0.5), 3.5**-0.5]),
+        "y": pytest.approx([2, 8]),
+    }
+    newer = shutil.copy(saved, tmp_path / "pipeline.json")
+    newer.write_text(json.dumps(json.loads(saved.read_text()) | {"format": 2}))
+    with pytest.raises(dprep.Error, match="upgrade"):
+        dprep.load(newer)
+    newer.write_text(saved.read_text()[:400])
+    with pytest.raises(dprep.Error, match="not a whole pipeline"):
+        dprep.load(newer)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: dprep.ScaleZScore(colums=["x"]), "Did you mean 'columns'"),
+        (lambda: dprep.ScaleZScore(["x"]), "by name"),
+        (lambda: dprep.Sample(), "either n or fraction"),
+        (lambda: dprep.Pipeline([dprep.ScaleZScore]).fit({"x": [1]}), "is not a step"),
+        (lambda: fill_and_scale().transform({"x": 1}), "not fitted"),
+        (lambda: fill_and_scale().fit(3), "cannot take a int"),
+        (lambda: fill_and_scale().fit(np.ones((2, 2, 2))), "1 or 2 dimensions"),
+        (lambda: fill_and_scale().fit(pd.DataFrame([[1, 2]], columns=["a", "a"])), "two columns"),
+        (lambda: fill_and_scale().fit({"x": [1]}).transform({"x": "a"}), "holds string"),
+    ],
+)
+def test_refusals(call, words):
+    with pytest.raises(dprep.Error, match=words):
+        call()
