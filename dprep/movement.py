@@ -1,11 +1,14 @@
 """Requests that move data between blocks, for what no summary can tell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+
+import pyarrow as pa
 
 from dprep.data.block import Block
-from dprep.data.types import Names
+from dprep.data.source import Held, Source
+from dprep.data.types import Ints, Names, Types
 from dprep.summary import Request, Summary
 
 T = TypeVar("T")
@@ -16,6 +19,17 @@ class Stored(Protocol):
 
     def load(self) -> Any:
         """The value. Its arrays are read-only."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A value in memory."""
+
+    value: Any
+
+    def load(self) -> Any:
+        """The value."""
+        return self.value
 
 
 @dataclass(frozen=True)
@@ -75,6 +89,56 @@ class Collected(NamedTuple):
     stored: Stored
     start: int
     rows: int
+
+
+BUCKET_BYTES = 48 * 2**20
+"""The size that the buckets of an exchange aim for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange(Request):
+    """Deal rows into buckets through scratch, and work on each bucket by itself.
+
+    `scatter` gives the rows that a block sends, and the bucket of each. `work` gets a bucket's
+    number and its rows, in row order. The answer depends on `gives`:
+
+    - "results": a list of what `work` returned, which should be small.
+    - "side": `work` returns a block with a row for each that it got. A `Side` takes those home,
+      in the order in which `scatter` gave them.
+    - "rows": `work` returns any block. They come as a list of `Collected`, for `source_of`.
+    """
+
+    columns: Names
+    buckets: int
+    scatter: Callable[[Block], tuple[Block, Ints]]
+    work: Callable[[int, Block], Any]
+    gives: Literal["results", "side", "rows"] = "results"
+
+    @property
+    def reads(self) -> Names:
+        return self.columns
+
+
+def source_of(types: Types, blocks: Sequence[Collected] | Block) -> Source:
+    """A new table, for the `prepare` of a step that rebuilds: blocks set aside, or one at hand."""
+    if not isinstance(blocks, Block) and not blocks:
+        blocks = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
+    if isinstance(blocks, Block):
+        return Source(types, [Held(blocks)], [[blocks.rows]], in_memory=True)
+    parts = [SetAside(block.stored) for block in blocks]
+    in_memory = all(isinstance(block.stored, Kept) for block in blocks)
+    return Source(types, parts, [[block.rows] for block in blocks], in_memory)
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A part that is one stored block."""
+
+    stored: Stored
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        """The block, with these columns."""
+        yield self.stored.load().only(columns)
 
 
 @dataclass(frozen=True)

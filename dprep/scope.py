@@ -55,6 +55,8 @@ class Effect:
     """All columns in their new order, if that is not the old one followed by those added."""
     parts: Names = ()
     """The parts that the rows are split into."""
+    rebuilds: bool = False
+    """Whether `prepare` returns a new `Source`, with just the columns written, in place of all."""
 
     @property
     def writes(self) -> dict[str, Made]:

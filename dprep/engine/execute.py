@@ -11,15 +11,16 @@ from typing import Any
 from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Names
+from dprep.engine.exchange import Buckets
 from dprep.engine.gather import Gatherer, Put, Sides, gatherer
 from dprep.engine.graphs import Progress, reduce_parts
 from dprep.engine.plan import Pass, Plan
 from dprep.engine.process import single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
 from dprep.engine.runners import Runner, Threads
-from dprep.engine.scratch import Kept, Scratch
+from dprep.engine.scratch import Scratch, keep
 from dprep.errors import blame
-from dprep.movement import Scan, Stored
+from dprep.movement import Exchange, Scan, SetAside, Stored
 from dprep.summary import Summary
 
 Sink = Callable[[Iterator[Block]], Any]
@@ -39,7 +40,7 @@ class Execution:
     runner: Runner
     scratch: Scratch
     progress: Callable[[str, int], Callable[[], None]] = silent
-    sides: Sides = field(default_factory=dict)
+    sides: defaultdict[Source, Sides] = field(default_factory=lambda: defaultdict(dict))
     passes: list[dict[str, Any]] = field(default_factory=list)
     counters: Counters = field(default_factory=lambda: defaultdict(Counter))
 
@@ -54,59 +55,71 @@ class Execution:
     ) -> list[Any]:
         """Apply every step, hand each part's blocks to `sink`, and list what it returns."""
         work = Delivering(self.plan.last_route(columns), sink, counting)
-        results, self.counters = self._pass(title, work, self.plan.source, self.sides)
+        results, self.counters = self._pass(title, work, self.plan.source_of(work.route))
         return list(results)
 
     def drain(self, title: str, source: Source, sink: Sink) -> list[Any]:
         """The same for another source, such as an analysis's large result."""
         work = Delivering(Route(tuple(source.types), {}, []), sink)
-        return list(self._pass(title, work, source, {})[0])
+        return list(self._pass(title, work, source)[0])
 
-    def _pass(self, title: str, work: Any, source: Source, sides: Sides) -> Any:
+    def _pass(self, title: str, work: Any, source: Source) -> Any:
         start, number = time.perf_counter(), len(self.passes) + 1
         progress: Progress = partial(self.progress, f"pass {number}: {title}")
         with single_threaded_blas():
-            result = reduce_parts(work, source, sides, self.runner, progress)
+            result = reduce_parts(work, source, self.sides[source], self.runner, progress)
         seconds = round(time.perf_counter() - start, 4)
         self.passes.append({"for": title, "columns": list(work.reads), "seconds": seconds})
         return result
 
     def _gather(self, upcoming: Pass) -> dict[Tap, Any]:
         plan, taps = self.plan, upcoming.route.taps
-        if plan.source.is_graph and any(isinstance(tap.request, Scan) for tap in taps):
-            plan.source = self._pinned(plan.source)
-        source = plan.source if upcoming.table is None else plan.tables[upcoming.table]
-        sides = self.sides if upcoming.table is None else {}
+        source = plan.source_of(upcoming.route, upcoming.table)
+        if source is plan.source and source.is_graph and any(map(_leaves_sides, taps)):
+            source = plan.source = self._pinned(source)
         stores = not all(isinstance(tap.request, Summary) for tap in taps)
-        put = self._put(source) if stores else Kept
+        put, sides = self._put(source) if stores else keep, self.sides[source]
         work = _Gathering(upcoming.route, [gatherer(tap.request, put) for tap in taps])
         if upcoming.free:
-            assert source.sizes is not None
-            rows = [size for sizes in source.sizes for size in sizes]
+            rows = [size for sizes in source.sizes or () for size in sizes]
             counts = Source({}, [_Counts(rows)], [rows], in_memory=True)
             totals = reduce_parts(work, counts, sides, Threads(), partial(silent, ""))
         else:
             title = ", ".join(stage.step.step_name() for stage in upcoming.stages)
-            totals = self._pass(title, work, source, sides)
+            totals = self._pass(title, work, source)
             for stage in upcoming.stages:
                 stage.passes.append(len(self.passes))
         answers = {}
         for tap, each, total in zip(taps, work.gatherers, totals, strict=True):
             with blame(tap.place):
-                answers[tap] = each.finish(total, self.sides)
+                answers[tap] = each.finish(total, sides)
+                if isinstance(tap.request, Exchange):
+                    answers[tap] = self._exchange(Buckets(tap.request, total, put), source)
         return answers
+
+    def _exchange(self, buckets: Buckets, source: Source) -> Any:
+        start = time.perf_counter()
+        progress = partial(self.progress, f"pass {len(self.passes)}: buckets")
+        results = reduce_parts(buckets, buckets.source(source.in_memory), {}, self.runner, progress)
+        for last in self.passes[-1:]:
+            last["seconds"] = round(last["seconds"] + time.perf_counter() - start, 4)
+        return buckets.finish(results, self.sides[source])
 
     def _put(self, source: Source) -> Put:
         if source.in_memory:
-            return Kept
+            return keep
         self.scratch.create()
         return self.scratch.put
 
     def _pinned(self, source: Source) -> Source:
         """A copy in scratch, since a computed collection may give its rows in another order."""
         pieces = self.drain("fix the row order", source, partial(_set_aside, self._put(source)))
-        parts = [_SetAside(stored) for stored, _ in pieces]
+        parts = [SetAside(stored) for stored, _ in pieces]
         return Source(source.types, parts, [[rows] for _, rows in pieces], False, source.complete)
+
+
+def _leaves_sides(tap: Tap) -> bool:
+    return isinstance(tap.request, Scan) or getattr(tap.request, "gives", None) == "side"
 
 
 @dataclass(frozen=True)
@@ -178,14 +191,6 @@ class _Counts:
         return (Block({}, rows) for rows in self.rows)
 
 
-@dataclass(frozen=True)
-class _SetAside:
-    stored: Stored
-
-    def read(self, columns: Names) -> Iterator[Block]:
-        yield self.stored.load().only(columns)
-
-
 def _set_aside(put: Put, blocks: Iterator[Block]) -> tuple[Stored, int]:
     (block,) = blocks
-    return put(Block(block.columns, block.rows)), block.rows
+    return put([Block(block.columns, block.rows)])[0], block.rows

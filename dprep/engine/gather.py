@@ -3,16 +3,17 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, Protocol
 
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.movement import Collect, Collected, Scan, Scanned, Side, Stored
+from dprep.movement import Collect, Collected, Exchange, Scan, Scanned, Side, Stored
 from dprep.summary import Grouped, Request, Summary, TooLargeError
 
-Put = Callable[[Any], Stored]
+Put = Callable[[Sequence[Any]], Any]
+"""Sets values aside, and gives their `Stored` by position."""
 Sides = dict[str, Sequence[Stored]]
 """For each token, one value per block."""
 
@@ -31,6 +32,8 @@ def gatherer(request: Request, put: Put) -> Gatherer:
         return _Merging(request)
     if isinstance(request, Scan):
         return _Scanning(request, put)
+    if isinstance(request, Exchange):
+        return _Scattering(request, put)
     assert isinstance(request, Collect)
     return _Collecting(request, put)
 
@@ -69,7 +72,7 @@ class _Scanning(_Listing):
     put: Put
 
     def of(self, block: Block) -> list[Stored]:
-        return [self.put(self.scan.summary.of(block))]
+        return [self.put([self.scan.summary.of(block)])[0]]
 
     def finish(self, total: list[Stored], sides: Sides) -> Scanned:
         summary, direction = self.scan.summary, -1 if self.scan.backward else 1
@@ -83,7 +86,7 @@ class _Scanning(_Listing):
                 found = carry.keys.find(edge.keys)
                 context = summary.select(carry.state, np.where(found < len(carry.keys), found, -1))
                 carry = summary.combine([carry, edge][::direction])
-            contexts.append(self.put(context))
+            contexts.append(self.put([context])[0])
         assert carry is not None
         sides[token := uuid.uuid4().hex] = contexts[::direction]
         return Scanned(summary.finish(*summary.in_order(carry)), Side(token))
@@ -95,10 +98,36 @@ class _Collecting(_Listing):
     put: Put
 
     def of(self, block: Block) -> list[tuple[Stored, int]]:
-        return [(self.put(self.collect.pack(block)), block.rows)] if block.rows else []
+        return [(self.put([self.collect.pack(block)])[0], block.rows)] if block.rows else []
 
     def finish(self, total: list[tuple[Stored, int]], sides: Sides) -> list[Collected]:
-        starts = accumulate((rows for _, rows in total), initial=0)
-        return [
-            Collected(stored, at, rows) for (stored, rows), at in zip(total, starts, strict=False)
-        ]
+        return collected(total)
+
+
+def collected(blocks: Sequence[tuple[Stored, int]]) -> list[Collected]:
+    """Number the rows of blocks that were set aside, and leave out the empty ones."""
+    stops = accumulate(rows for _, rows in blocks)
+    pairs = zip(blocks, stops, strict=True)
+    return [Collected(stored, stop - rows, rows) for (stored, rows), stop in pairs if rows]
+
+
+@dataclass(frozen=True)
+class _Scattering(_Listing):
+    """The first half of an exchange: each block stores a piece per bucket, then their order."""
+
+    exchange: Exchange
+    put: Put
+
+    def of(self, block: Block) -> list[Any]:
+        rows, buckets = self.exchange.scatter(block)
+        rows, count = Block(rows.columns, rows.rows), self.exchange.buckets
+        order = None
+        if (buckets[1:] < buckets[:-1]).any():
+            order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
+            rows, buckets = rows.take(order), buckets[order]
+        edges = np.searchsorted(buckets, np.arange(count + 1)).tolist()
+        pieces = [rows.slice(start, stop) for start, stop in pairwise(edges)]
+        return [self.put([*pieces, order if self.exchange.gives == "side" else None])]
+
+    def finish(self, total: list[Any], sides: Sides) -> list[Any]:
+        return total

@@ -101,9 +101,11 @@ class Plan:
         ready = [(stage, wait, route) for stage, wait, route in routes if route]
         if not ready:
             return None
-        table = ready[0][1].table
-        ready = [each for each in ready if each[1].table == table]
-        counted = (self.source if table is None else self.tables[table]).sizes is not None
+        table, first = ready[0][1].table, ready[0][2]
+        ready = [each for each in ready if (each[1].table, each[2].origin) == (table, first.origin)]
+        counted = (
+            self.dry or self.source_of(first, table).sizes is not None
+        ) and first.origin is None
         free = [each for each in ready if counted and not each[2].reads]
         route = self._trace(dict.fromkeys(wait.tap for _, wait, _ in free or ready), table)
         assert route is not None
@@ -117,6 +119,12 @@ class Plan:
             for wait in self._running[stage].waits:
                 if not wait.answered and wait.table == done.table and wait.tap in answers:
                     wait.answered, wait.answer = True, answers[wait.tap]
+
+    def source_of(self, route: Route, table: str | None = None) -> Source:
+        """The table that a route starts from."""
+        if table is not None:
+            return self.tables[table]
+        return self.source if route.origin is None else self.stages[route.origin].prepared
 
     def last_route(self, columns: Iterable[str]) -> Route:
         """The route that applies every step, and gives these columns."""

@@ -106,6 +106,8 @@ class Route:
     """Columns of new data to bring to the type that was fitted, as all missing if not read."""
     stops: Sequence[tuple[Tap | Op, Names]]
     """Each with the columns that are still needed after it."""
+    origin: int | None = None
+    """The position of the stage whose new table is read, if not the input."""
 
     @property
     def taps(self) -> list[Tap]:
@@ -156,7 +158,7 @@ def sources(stage: Stage, needed: Mapping[str, None]) -> dict[str, None] | None:
     """What a stage reads in order to give `needed`; None if that does not depend on it."""
     writes = stage.effect.writes
     wanted = [name for name in needed if name in writes]
-    if not wanted and stage.effect.rows is None:
+    if not wanted and stage.effect.rows is None and not stage.effect.rebuilds:
         return None
     reads = [*(stage.effect.rows or ()), *(n for name in wanted for n in writes[name].sources)]
     if stage.confined_to:
@@ -181,6 +183,8 @@ def trace(
             if (before := sources(stage, needed)) is not None:
                 if not stage.ready:
                     return None
+                if stage.effect.rebuilds:
+                    return Route(tuple(needed), {}, stops[::-1], position)
                 state = stage.scope, stage.effect, stage.prepared, stage.confined_to, stage.place
                 stops.append((Op(position, stage.step, *state), tuple(needed)))
                 needed = before

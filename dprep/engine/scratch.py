@@ -4,14 +4,16 @@ import pickle
 import shutil
 import tempfile
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dprep.data.types import Ints
 from dprep.errors import Error, writing
-from dprep.movement import Stored
+from dprep.movement import Kept, Stored
 
 INLINE_BYTES = 16 * 2**10
 """Smaller values travel in the graph."""
@@ -19,29 +21,38 @@ _ALIGN = 64
 
 
 @dataclass(frozen=True)
-class Kept:
-    """A value in memory."""
-
-    value: Any
-
-    def load(self) -> Any:
-        return self.value
-
-
-@dataclass(frozen=True)
 class Filed:
     """A value in a file, which is mapped, so that only the arrays that are used are read."""
 
     path: Path
-    spans: tuple[tuple[int, int], ...]
+    start: int
+    stop: int
 
     def load(self) -> Any:
         try:
-            data = np.memmap(self.path, mode="r").data
+            data = np.memmap(self.path, mode="r", offset=self.start, shape=self.stop - self.start)
         except FileNotFoundError:
             raise _out_of_reach(self.path.parent) from None
-        skeleton, *buffers = (data[start:stop] for start, stop in self.spans)
+        view, count = data.data, int(data[-8:].view(np.int64)[0])
+        spans = data[-8 - 16 * count : -8].view(np.int64).reshape(-1, 2).tolist()
+        skeleton, *buffers = (view[start:stop] for start, stop in spans)
         return pickle.loads(skeleton, buffers=buffers)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Several values in one file."""
+
+    path: Path
+    edges: Ints
+
+    def __getitem__(self, number: int) -> Stored:
+        return Filed(self.path, int(self.edges[number]), int(self.edges[number + 1]))
+
+
+def keep(values: Sequence[Any]) -> Any:
+    """What `Scratch.put` does, for data that is in memory anyway."""
+    return [Kept(value) for value in values]
 
 
 class Scratch:
@@ -65,20 +76,30 @@ class Scratch:
         if self.created:
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def put(self, value: Any) -> Stored:
-        """Set a value aside. Each call writes a file of its own, so a task may run twice."""
-        buffers: list[pickle.PickleBuffer] = []
-        skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        if len(skeleton) + sum(buffer.raw().nbytes for buffer in buffers) <= INLINE_BYTES:
-            return Kept(pickle.loads(skeleton, buffers=[bytes(b.raw()) for b in buffers]))
+    def put(self, values: Sequence[Any]) -> Any:
+        """Set values aside, to be loaded by position. Each call writes a file of its own."""
+        pickled = [_pickled(value) for value in values]
+        if sum(piece.nbytes for pieces in pickled for piece in pieces) <= INLINE_BYTES:
+            return keep([pickle.loads(p[0], buffers=map(bytes, p[1:])) for p in pickled])
         if not self.folder.is_dir():
             raise _out_of_reach(self.folder)
-        path, spans = self.folder / uuid.uuid4().hex, []
-        with writing(path), path.open("wb") as file:
-            for data in (memoryview(skeleton), *(buffer.raw() for buffer in buffers)):
-                spans.append((file.tell(), file.tell() + file.write(data)))
-                file.write(bytes(-file.tell() % _ALIGN))
-        return Filed(path, tuple(spans))
+        path, edges = self.folder / uuid.uuid4().hex, [0]
+        with writing(self.folder), path.open("wb", 2**20) as file:
+            for pieces in pickled:
+                spans, at = [], 0
+                for piece in pieces:
+                    spans += [at, at + file.write(piece)]
+                    at = spans[-1] + file.write(bytes(-spans[-1] % _ALIGN))
+                padding = [0] * (-(len(spans) + 1) % (_ALIGN // 8))
+                file.write(np.array([*padding, *spans, len(pieces)], np.int64).data)
+                edges.append(file.tell())
+        return Shelf(path, np.array(edges))
+
+
+def _pickled(value: Any) -> list[memoryview]:
+    buffers: list[pickle.PickleBuffer] = []
+    skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return [memoryview(skeleton), *(buffer.raw() for buffer in buffers)]
 
 
 def _out_of_reach(folder: Path) -> Error:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dprep.data.types import Names, Types, visible
 from dprep.errors import JobError, blame, listed, unknown
-from dprep.scope import Effect, NotYetError, Scope
+from dprep.scope import PART, Effect, NotYetError, Scope
 from dprep.step import Analysis, Step
 
 
@@ -114,8 +114,10 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
             f"it was fitted with {min(absent)!r}, but " + unknown("column", min(absent), present)
         )
     for name in effect.adds:
-        if name in scope.types and name not in effect.drops:
+        if name in scope.types and name not in effect.drops and not effect.rebuilds:
             raise JobError(f"it would add a column {name!r}, and there is one. Rename that first.")
+    if effect.rebuilds and scope.parts and (stage.confined_to or PART not in effect.writes):
+        raise JobError("it makes new rows, which belong to no part. Put it before the split.")
     uses_part = stage.confined_to or (stage.learns_from and type(step).fit is not Step.fit)
     if uses_part and stage.scope.learn_from not in scope.parts:
         raise JobError(
@@ -127,7 +129,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
 
 
 def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
-    drops = set(effect.drops)
+    drops = set(scope.types if effect.rebuilds else effect.drops)
     types = {name: type_ for name, type_ in scope.types.items() if name not in drops}
     types |= {name: made.type for name, made in effect.writes.items()}
     if effect.order is not None:

@@ -47,7 +47,8 @@ class Given:
         plan = execution.plan
         types = plan.bound.types
         carried = [name for name in self.layout.carries if name in plan.bound.scope.types]
-        lazy = Lazy(plan.source, execution.sides, plan.last_route([*types, *carried]))
+        route = plan.last_route([*types, *carried])
+        lazy = Lazy(plan.source_of(route), execution.sides[plan.source_of(route)], route)
         empty = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
         return lazy, partial(self.layout.restore, types, plan.bound.scope.complete), empty
 
@@ -87,7 +88,7 @@ class _DaskArray(Given):
 
 
 def _keeps_rows(execution: Execution) -> bool:
-    return all(stage.effect.rows is None for stage in execution.plan.stages)
+    return all(s.effect.rows is None and not s.effect.rebuilds for s in execution.plan.stages)
 
 
 def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
