@@ -38,7 +38,7 @@ class Normal:
     @cached_property
     def std(self) -> Floats:
         """The standard deviations."""
-        return np.sqrt(self.covariance.diagonal(axis1=1, axis2=2).clip(0))
+        return np.asarray(np.sqrt(self.covariance.diagonal(axis1=1, axis2=2).clip(0)))
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:
