@@ -40,9 +40,11 @@ def to_numpy(array: pa.Array) -> Array:
 
 
 def to_floats(array: pa.Array) -> Array:
-    """Numbers as float32 or float64, with NaN where they are missing."""
+    """Numbers, or the ticks of times, as float32 or float64, with NaN where they are missing."""
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string())  # the direct cast is not correctly rounded
+    if pa.types.is_temporal(array.type):
+        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
     if array.type != fractional(array.type):
         array = array.cast(fractional(array.type), safe=False)
     values = to_numpy(array)

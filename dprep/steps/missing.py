@@ -12,6 +12,7 @@ from dprep.learnt import PerColumn
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.summaries.moments import Moments, MomentState
+from dprep.summaries.quantiles import quantiles
 from dprep.summary import Fit, Grouped, Summary
 
 
@@ -66,3 +67,15 @@ class ImputeMean(FillStep):
     def fit(self, scope: Scope) -> Fit[Fill]:
         moments = yield Moments(scope.columns, by=self.by)
         return Fill(moments.groups, moments.mean)
+
+
+@register
+class ImputeMedian(FillStep):
+    """Fill each gap with its column's exact median."""
+
+    passes = 2
+    examples = ({}, {"columns": ["temp", "wind"], "by": "city"})
+
+    def fit(self, scope: Scope) -> Fit[Fill]:
+        median = yield from quantiles(scope.columns, [0.5], self.by)
+        return Fill(median.groups, median.values[..., 0])
