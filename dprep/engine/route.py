@@ -78,7 +78,7 @@ class Op:
     def is_columnwise(self) -> bool:
         """Whether each column that it writes comes from one column alone, and from no other row."""
         alone = all(len(made.sources) == 1 for made in self.effect.writes.values())
-        return alone and self.step.is_formula and self.part is None
+        return alone and self.step.is_formula and self.part is None and self.effect.rows is None
 
     def run(self, block: Block, counters: Counters | None, count_rows: bool = True) -> Block:
         """Apply the step, and count what it did if there are counters."""
