@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Names, fractional
@@ -17,6 +17,19 @@ from dprep.step import SelectingStep, Step
 
 By = Annotated[NameList, Field(description="Work on each group of these columns by itself.")]
 Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same draw.")]
+
+
+def rising(pair: tuple[float, float]) -> tuple[float, float]:
+    """Refuse a range whose ends are equal or the wrong way round."""
+    if pair[0] >= pair[1]:
+        raise ValueError("the lower end comes first, and must be less than the upper")
+    return pair
+
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+QuantileRange = Annotated[
+    tuple[_Share, _Share], AfterValidator(rising), Field(description="Two quantiles, from 0 to 1.")
+]
 
 
 class ColumnStep(SelectingStep):
