@@ -67,13 +67,17 @@ class PerColumn(Learnt):
     def at(self, column: int, codes: Ints | None) -> Self:
         """One column's numbers: for each row's group, or as scalars if there are no groups."""
         fields: dict[str, Any] = {
-            name: values[0, column] if codes is None else values[:, column].take(codes, axis=0)
-            for name, values in self.arrays().items()
+            name: values[column, 0] if codes is None else values[column].take(codes, axis=0)
+            for name, values in self._by_column.items()
         }
         return type(self)(self.groups, **fields)
 
     def unlearnt(self) -> list[int]:
         return self._unlearnt
+
+    @cached_property
+    def _by_column(self) -> dict[str, Array]:
+        return {name: values.swapaxes(0, 1).copy() for name, values in self.arrays().items()}
 
     @cached_property
     def _unlearnt(self) -> list[int]:

@@ -4,10 +4,11 @@ A step's `fit` is a generator. It yields a request, or a tuple of them, and is s
 One yield is one pass over the data, shared with every other step that is ready.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ Fit: TypeAlias = Generator[Any, Any, T]
 
 STATE_LIMIT = 256 * 2**20
 """The bytes that one summary's state may take."""
+_STRIDE = 2048
+"""The groups merged at a time, so that the work stays in the cache."""
 
 
 class Request(ABC):
@@ -38,6 +41,16 @@ class Grouped(NamedTuple, Generic[S]):
 
     keys: Keys
     state: S
+
+
+class Accumulator(Protocol[S]):
+    """Does for the blocks of one task what `partial` and `merge` would."""
+
+    def add(self, block: Block) -> None:
+        """Take in the next block."""
+
+    def total(self) -> Grouped[S]:
+        """The state of all the blocks."""
 
 
 class TooLargeError(Error):
@@ -85,11 +98,17 @@ class Summary(Request, Generic[S]):
         def pick(values: Array) -> Array:
             if not len(values):
                 return np.zeros((len(positions), *values.shape[1:]), values.dtype)
-            picked = values.take(positions, axis=0)
+            # `take` is the quicker, but copies an array that is not contiguous.
+            by_column = values.ndim == 2 and values.flags.f_contiguous
+            picked = values.T.take(positions, axis=1).T if by_column else values[positions]
             picked[absent] = 0
             return picked
 
         return type(state)(*map(pick, state))  # type: ignore[call-overload]
+
+    def accumulator(self) -> "Accumulator[S] | None":
+        """A way to add block after block to one state, where many groups make merging slow."""
+        return None
 
     def check_size(self, groups: int, bytes_per_group: float) -> None:
         """Refuse a state that would pass the limit."""
@@ -111,18 +130,29 @@ class Summary(Request, Generic[S]):
         """Merge states in order, matching their groups by key."""
         if len(parts) == 1:
             return parts[0]
+        if not parts[0].keys.names:
+            return Grouped(parts[0].keys, functools.reduce(self.merge, (p.state for p in parts)))
         keys, places = parts[0].keys.union([part.keys for part in parts[1:]])
         self.check_size(len(keys), max(_bytes(p.state) / max(len(p.keys), 1) for p in parts))
 
-        def widen(state: S, place: Ints) -> S:
-            positions = np.full(len(keys), -1)
-            positions[place] = np.arange(len(place))
-            same = len(place) == len(keys) and (positions == np.arange(len(keys))).all()
-            return state if same else self.select(state, positions)
+        positions = np.full((len(parts), len(keys)), -1)
+        for own, place in zip(positions, places, strict=True):
+            own[place] = np.arange(len(place))
 
-        total = widen(parts[0].state, places[0])
-        for part, place in zip(parts[1:], places[1:], strict=True):
-            total = self.merge(total, widen(part.state, place))
+        def merged(groups: slice) -> Any:
+            states = (
+                self.select(p.state, at[groups]) for p, at in zip(parts, positions, strict=True)
+            )
+            return functools.reduce(self.merge, states)
+
+        if len(keys) <= _STRIDE or type(self).select is not Summary.select:
+            return Grouped(keys, merged(slice(None)))
+        first = merged(slice(2))
+        total = type(first)(*(np.empty_like(a, shape=(len(keys), *a.shape[1:])) for a in first))
+        for start in range(0, len(keys), _STRIDE):
+            groups = slice(start, start + _STRIDE)
+            for whole, piece in zip(total, merged(groups), strict=True):
+                whole[groups] = piece
         return Grouped(keys, total)
 
     def in_order(self, total: Grouped[S]) -> Grouped[S]:

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.columns import Column
 from dprep.data.types import Array, Floats, Ints, Names, is_text, plain
 from dprep.errors import Error
 from dprep.kernels import grouped
@@ -50,16 +49,33 @@ class Keys:
 
     def find(self, other: "Keys") -> Ints:
         """Where each of the other keys is among these; `len(self)` for one that is not."""
+        if len(other.values) == 1 and self._table and other.values[0].type == self.values[0].type:
+            (least, table), values = self._table, other.values[0]
+            offsets = (arrays.to_numpy(values) - least).view(np.uint64)
+            found = table.take(np.minimum(offsets, len(table) - 2).view(np.int64))
+            return np.where(arrays.valid(values), found, table[-1]) if values.null_count else found
         return np.minimum(self.union([other])[1][1], len(self))
+
+    @cached_property
+    def _table(self) -> tuple[np.int64, Ints] | None:
+        """For whole numbers in a narrow range: positions by offset, then of others and of null."""
+        if len(self.values) != 1 or not pa.types.is_signed_integer(self.values[0].type):
+            return None
+        missing = arrays.missing_in(self.values[0])
+        known = arrays.to_numpy(self.values[0])[~missing].astype(np.int64)
+        if not len(known) or (span := int(known.max()) - int(known.min())) > 16 * len(known) + 1000:
+            return None
+        table = np.full(span + 3, len(self))
+        table[known - known.min()] = np.flatnonzero(~missing)
+        table[-1] = missing.argmax() if missing.any() else len(self)
+        return known.min(), table
 
     def locate(self, block: Block) -> Ints:
         """The position of each row's key among these; `len(self)` for one that is not here."""
         if not self.values:
             return np.zeros(block.rows, np.int64)
-        if len(self.names) > 1 or pa.types.is_dictionary(block[self.names[0]].arrow().type):
-            groups = Groups.of(block, self.names)
-            return self.find(groups.keys).take(groups.codes)
-        return self.find(Keys(self.names, (canonical(block[self.names[0]].arrow()),)))
+        keys, codes = _keys_of(block, self.names)
+        return self.find(keys) if codes is None else self.find(keys).take(codes)
 
     def describe(self, position: int) -> str:
         """One key, for a message."""
@@ -117,20 +133,6 @@ class Groups:
         """One value per group, as something that broadcasts to one per row."""
         return values.take(self.codes, axis=-1)
 
-    def for_totals(self, column: Column) -> Floats:
-        """A column in the form that `totals` and `deviations` take."""
-        return column.floats().astype(float, copy=False)
-
-    def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """The count, sum, least and greatest of the values that are not NaN."""
-        count, total, low, high = grouped.totals(x, self.codes, len(self)).T
-        return count, total, low, high
-
-    def deviations(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
-        """The sums of `x - centre` and of its square, over the values that are not NaN."""
-        first, second = grouped.deviations(x, self.codes, centre).T
-        return first, second
-
     def sums(self, x: Floats) -> Floats:
         """For (columns, rows) `x`: its sums, of shape (groups, columns)."""
         return grouped.sums(x, self.codes, len(self))
@@ -155,24 +157,28 @@ class Whole(Groups):
     def spread(self, values: Array) -> Array:
         return values
 
-    def for_totals(self, column: Column) -> Floats:
-        return column.present().astype(float, copy=False)
-
-    def totals(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        row = [len(x), x.sum(), x.min(initial=np.inf), x.max(initial=-np.inf)]
-        count, total, low, high = np.array(row)[:, None]
-        return count, total, low, high
-
-    def deviations(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
-        x = x - centre
-        return x.sum(keepdims=True), (x @ x)[None]
-
     def sums(self, x: Floats) -> Floats:
         return np.asarray(x.sum(axis=1)[None])
 
     def products(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
         x = x - centre.T
         return x.sum(axis=1)[None], (x @ x.T)[None]
+
+
+def extend(known: Keys | None, block: Block, by: Names) -> tuple[Keys, Ints]:
+    """The known keys followed by a block's new ones, and the position of each row's key."""
+    keys, codes = _keys_of(block, by)
+    known, (_, places) = (known or keys.take(np.zeros(0, np.int64))).union([keys])
+    return known, places if codes is None else places.take(codes)
+
+
+def _keys_of(block: Block, by: Names) -> tuple[Keys, Ints | None]:
+    """Keys to look up, and each row's among them; or one for each row, where that is quicker."""
+    first = block[by[0]].arrow()
+    if len(by) == 1 and not pa.types.is_dictionary(first.type):
+        return Keys(by, (canonical(first),)), None
+    groups = Groups.of(block, by)
+    return groups.keys, groups.codes
 
 
 def canonical(array: pa.Array) -> pa.Array:

@@ -1,10 +1,10 @@
 """Running a plan's passes."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -137,7 +137,15 @@ class _Gathering:
         return results
 
     def on_part(self, results: Iterator[list[Any]]) -> list[Any]:
-        return reduce(self.combine, results)
+        totals = [each.start() for each in self.gatherers]
+
+        def add(own: list[Any]) -> None:
+            for i, tap in enumerate(self.route.taps):
+                with blame(tap.place):
+                    totals[i] = self.gatherers[i].add(totals[i], own[i])
+
+        deque(map(add, results), maxlen=0)
+        return [each.end(total) for each, total in zip(self.gatherers, totals, strict=True)]
 
     def combine(self, *results: list[Any]) -> list[Any]:
         totals = []

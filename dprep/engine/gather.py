@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +18,32 @@ Sides = dict[str, Sequence[Stored]]
 """For each token, one value per block."""
 
 
-class Gatherer(Protocol):
-    """`of` and `combine` run in tasks, `finish` on the driver."""
+class Gatherer:
+    """A task calls `of` on each block and `add`s the results in order; `finish` is the driver's."""
 
-    def of(self, block: Block) -> Any: ...
-    def combine(self, parts: Sequence[Any]) -> Any: ...
-    def finish(self, total: Any, sides: Sides) -> Any: ...
+    def of(self, block: Block) -> Any:
+        raise NotImplementedError
+
+    def start(self) -> Any:
+        return None
+
+    def add(self, total: Any, own: Any) -> Any:
+        return own if total is None else self.combine([total, own])
+
+    def end(self, total: Any) -> Any:
+        return total
+
+    def combine(self, parts: Sequence[Any]) -> Any:
+        return list(chain.from_iterable(parts))
+
+    def finish(self, total: Any, sides: Sides) -> Any:
+        return total
 
 
 def gatherer(request: Request, put: Put) -> Gatherer:
     """The way to answer a request."""
     if isinstance(request, Summary):
-        return _Merging(request)
+        return _Merging(request) if request.accumulator() is None else _Accumulating(request)
     if isinstance(request, Scan):
         return _Scanning(request, put)
     if isinstance(request, Exchange):
@@ -39,7 +53,7 @@ def gatherer(request: Request, put: Put) -> Gatherer:
 
 
 @dataclass(frozen=True)
-class _Merging:
+class _Merging(Gatherer):
     summary: Summary[Any]
 
     def of(self, block: Block) -> Any:
@@ -61,13 +75,23 @@ class _Merging:
             raise
 
 
-class _Listing:
-    def combine(self, parts: Sequence[Any]) -> Any:
-        return list(chain.from_iterable(parts))
+class _Accumulating(_Merging):
+    def of(self, block: Block) -> Block:
+        return block
+
+    def start(self) -> Any:
+        return self.summary.accumulator()
+
+    def add(self, total: Any, own: Block) -> Any:
+        total.add(own)
+        return total
+
+    def end(self, total: Any) -> Any:
+        return total.total()
 
 
 @dataclass(frozen=True)
-class _Scanning(_Listing):
+class _Scanning(Gatherer):
     scan: Scan
     put: Put
 
@@ -93,7 +117,7 @@ class _Scanning(_Listing):
 
 
 @dataclass(frozen=True)
-class _Collecting(_Listing):
+class _Collecting(Gatherer):
     collect: Collect
     put: Put
 
@@ -112,7 +136,7 @@ def collected(blocks: Sequence[tuple[Stored, int]]) -> list[Collected]:
 
 
 @dataclass(frozen=True)
-class _Scattering(_Listing):
+class _Scattering(Gatherer):
     """The first half of an exchange: each block stores a piece per bucket, then their order."""
 
     exchange: Exchange
@@ -128,6 +152,3 @@ class _Scattering(_Listing):
         edges = np.searchsorted(buckets, np.arange(count + 1)).tolist()
         pieces = [rows.slice(start, stop) for start, stop in pairwise(edges)]
         return [self.put([*pieces, order if self.exchange.gives == "side" else None])]
-
-    def finish(self, total: list[Any], sides: Sides) -> list[Any]:
-        return total

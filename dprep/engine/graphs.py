@@ -16,7 +16,8 @@ from dprep.engine.process import reuse_freed_memory
 from dprep.engine.runners import Graph, Runner, Threads, thread_count
 from dprep.movement import Stored
 
-FAN_IN = 4
+CHAIN = 8
+"""Results are merged one by one in chains of this length, so that few wait in memory."""
 Progress = Callable[[int], Callable[[], None]]
 """Is told how many parts there are, and gives a function to call as each is done."""
 
@@ -68,10 +69,15 @@ def reduce_parts(
     watched = [(name.replace("part", "done"), i) for i in range(len(keys))]
     graph |= {at: Task(at, _ignore, TaskRef(key)) for at, key in zip(watched, keys, strict=True)}
     while len(keys) > 1:
-        bundles = [keys[start : start + FAN_IN] for start in range(0, len(keys), FAN_IN)]
-        keys = [(name.replace("part", "merge"), len(keys), i) for i in range(len(bundles))]
-        for key, bundle in zip(keys, bundles, strict=True):
-            graph[key] = Task(key, _combine, shared, *map(TaskRef, bundle))
+        ends = []
+        for i, key in enumerate(keys):
+            if i % CHAIN == 0:
+                ends.append(key)
+                continue
+            merged = (name.replace("part", "merge"), len(keys), i)
+            graph[merged] = Task(merged, _combine, shared, TaskRef(ends[-1]), TaskRef(key))
+            ends[-1] = merged
+        keys = ends
     return (Threads() if local else runner).run(graph, keys[0], watched, progress(len(watched)))
 
 

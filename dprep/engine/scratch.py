@@ -15,7 +15,7 @@ from dprep.data.types import Ints
 from dprep.errors import Error, writing
 from dprep.movement import Kept, Stored
 
-INLINE_BYTES = 16 * 2**10
+INLINE_BYTES = 2 * 2**10
 """Smaller values travel in the graph."""
 _ALIGN = 64
 

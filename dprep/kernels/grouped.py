@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dprep.kernels.jit import F1, F2, F3, I1, kernel
+from dprep.kernels.jit import F1, F2, F3, I1, OutF2, kernel
 
 
 @kernel
@@ -44,16 +44,31 @@ def totals(x: F1, codes: I1, groups: int) -> F2:
 
 
 @kernel
-def deviations(x: F1, codes: I1, centre: F1) -> F2:
-    """Per group: the sums of `x - centre` and of its square, over values that are not NaN."""
-    result = np.zeros((len(centre), 2))
+def add_moments(x: F1, codes: I1, cells: OutF2) -> None:
+    """Welford's update, about each group's first value.
+
+    A group's cell holds: its finite values, infinite ones, least, greatest, that first value, the
+    mean less it, and the sum of squared deviations.
+    """
+    # With many groups the cells come from memory, which is far quicker in order than at random.
+    if len(x) > len(cells) // 4 and cells[:, 0].min() < 0:
+        return
     for i in range(len(x)):
-        code = np.uint64(codes[i])
-        if x[i] == x[i]:
-            deviation = x[i] - centre[code]
-            result[code, 0] += deviation
-            result[code, 1] += deviation * deviation
-    return result
+        value, code = x[i], np.uint64(codes[i])
+        if not abs(value) < np.inf:
+            cells[code, 1] += value == value
+            continue
+        count = cells[code, 0] + 1
+        first = value if count == 1 else cells[code, 4]
+        low = value if count == 1 else cells[code, 2]
+        high = value if count == 1 else cells[code, 3]
+        delta = value - first - cells[code, 5]
+        step = delta / count
+        cells[code, 0], cells[code, 4] = count, first
+        cells[code, 2] = value if value < low else low
+        cells[code, 3] = value if value > high else high
+        cells[code, 5] += step
+        cells[code, 6] += delta * (delta - step)
 
 
 @kernel

@@ -1,10 +1,38 @@
-"""Sorting many short runs of values at once."""
+"""The loops of selection: counting values in bins, and sorting many short runs at once."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from dprep.data.types import Floats, Ints
+from dprep.kernels.jit import F1, I1, U1, OutI1, helper, kernel
+
+
+@helper
+def _place(x: F1, slots: I1, scale: F1, bins: int, i: int) -> np.uint64:
+    slot = slots[min(i, len(slots) - 1)]
+    scaled = x[i] * scale[np.uint64(slot)]
+    number = np.int64(scaled if abs(scaled) < 2.0**62 else 0.0)
+    return np.uint64(slot * bins + (number & (bins - 1)))
+
+
+@kernel
+def count_in_bins(x: F1, slots: I1, scale: F1, bins: int, counts: OutI1) -> None:
+    """Count each finite x at `int(x * scale)` modulo `bins` in its slot; one may serve for all."""
+    for i in range(len(x)):
+        counts[_place(x, slots, scale, bins, i)] += abs(x[i]) < np.inf
+
+
+@kernel
+def find_in_bins(x: F1, slots: I1, scale: F1, bins: int, wanted: U1) -> tuple[I1, F1]:
+    """The values, and their places, that are counted at the places whose bits are set."""
+    places, values, count = np.empty(len(x), np.int64), np.empty(len(x)), 0
+    for i in range(len(x)):
+        place = _place(x, slots, scale, bins, i)
+        if wanted[place >> np.uint64(6)] >> (place & np.uint64(63)) & 1 and abs(x[i]) < np.inf:
+            places[count], values[count] = place, x[i]
+            count += 1
+    return places[:count].copy(), values[:count].copy()
 
 
 class Runs:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.data.columns import Column, NumpyColumn
-from dprep.data.groups import Groups, Keys
+from dprep.data.groups import Groups, Keys, extend
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, counted
-from dprep.summary import Summary
+from dprep.kernels import grouped
+from dprep.summary import Accumulator, Grouped, Summary
 
 
 class MomentState(NamedTuple):
@@ -23,7 +23,7 @@ class MomentState(NamedTuple):
     high: Floats
     mean: Floats
     residue: Floats
-    """What rounding took from `mean`, without which a small spread on a large offset is lost."""
+    """The true mean less `mean`, without which a small spread on a large offset is lost."""
     squares: Floats
     """The sum of squared deviations from the mean."""
 
@@ -67,11 +67,16 @@ class Moments(Summary[MomentState]):
     skip_infinite: bool = False
 
     def partial(self, block: Block, groups: Groups) -> MomentState:
-        state = np.zeros((7, len(self.columns), len(groups)))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for j, name in enumerate(self.columns):
-                state[:, j] = _moments(block[name], groups)
-        return MomentState(groups.sizes[:, None].astype(float), *state.transpose(0, 2, 1))
+        if self.by:
+            cells = np.zeros((len(self.columns), len(groups), 7))
+            for name, own in zip(self.columns, cells, strict=True):
+                grouped.add_moments(block.floats(name), groups.codes, own)
+        else:
+            cells = np.array([[_moments(block[name].present())] for name in self.columns])
+        return MomentState(groups.sizes[:, None].astype(float), *cells.T)
+
+    def accumulator(self) -> Accumulator[MomentState] | None:
+        return _Running(self) if self.by else None
 
     def merge(self, a: MomentState, b: MomentState) -> MomentState:
         count = a.present + b.present
@@ -103,7 +108,7 @@ class Moments(Summary[MomentState]):
             refuse_infinite(self.columns, state.infinite[-1])
         constant = state.low == state.high
         spoilt = ~constant & ~((state.squares > 1e-290) & (state.squares < np.inf))
-        if spoilt[-1].any():
+        if spoilt[-1].any() and not self.skip_infinite:
             raise Error(
                 f"column {self.columns[spoilt[-1].argmax()]!r} varies on a scale whose square "
                 "float64 cannot hold (beyond 1e-145 to 1e150). Change its units first."
@@ -124,18 +129,43 @@ def refuse_infinite(columns: Names, counts: Array) -> None:
             )
 
 
-def _moments(column: Column, groups: Groups) -> tuple[Floats, ...]:
-    values = groups.for_totals(column)
-    count, total, low, high = groups.totals(values)
-    infinite = np.zeros(len(groups))
-    if np.isneginf(low).any() or np.isposinf(high).any():
-        x = column.floats()
-        infinite = np.bincount(groups.codes, np.isinf(x), len(groups)).astype(float)
-        values = groups.for_totals(NumpyColumn(np.where(np.isinf(x), np.nan, x)))
-        count, total, low, high = groups.totals(values)
-    divisor = np.maximum(count, 1)
-    mean = total / divisor
-    first, second = groups.deviations(values, mean)
-    residue = first / divisor
-    low, high = np.where(count > 0, low, 0), np.where(count > 0, high, 0)
-    return count, infinite, low, high, mean, residue, np.maximum(second - first * residue, 0)
+def _moments(x: Array) -> tuple[float, ...]:
+    """A state's fields after `rows`, by NumPy, which unlike the compiled loop starts at once."""
+    x, present = x.astype(float, copy=False), len(x)
+    low, high = x.min(initial=np.inf), x.max(initial=-np.inf)
+    if low == -np.inf or high == np.inf:
+        count, _, *rest = _moments(x[np.isfinite(x)])
+        return count, present - count, *rest
+    if not present:
+        return (0.0,) * 7
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = x.sum() / present
+        first = (x := x - mean).sum()
+        return present, 0, low, high, mean, first / present, max(x @ x - first**2 / present, 0)
+
+
+class _Running:
+    """Moments by group, in arrays with room for more groups."""
+
+    def __init__(self, summary: Moments) -> None:
+        self.summary = summary
+        self.keys: Keys | None = None
+        self.rows, self.cells = np.zeros(0), [np.zeros((0, 7)) for _ in summary.columns]
+
+    def add(self, block: Block) -> None:
+        self.keys, codes = extend(self.keys, block, self.summary.by)
+        count = len(self.keys)
+        self.summary.check_size(count, 8 + 56 * len(self.cells))
+        self.rows = np.pad(self.rows, (0, count - len(self.rows)))
+        self.rows += np.bincount(codes, minlength=count)
+        for j, name in enumerate(self.summary.columns):
+            if (room := len(self.cells[j])) < count:
+                self.cells[j] = np.pad(self.cells[j], [(0, count + count // 4 - room), (0, 0)])
+            grouped.add_moments(block.floats(name), codes, self.cells[j][:count])
+
+    def total(self) -> Grouped[MomentState]:
+        assert self.keys is not None
+        fields = np.empty((7, len(self.cells), len(self.keys)))
+        for j in range(len(self.cells)):
+            fields[:, j] = self.cells.pop(0)[: len(self.keys)].T
+        return Grouped(self.keys, MomentState(self.rows[:, None], *fields.swapaxes(1, 2)))

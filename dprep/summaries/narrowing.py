@@ -16,7 +16,7 @@ from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.kernels import grouped
-from dprep.kernels.selection import Runs
+from dprep.kernels.selection import Runs, count_in_bins, find_in_bins
 from dprep.movement import Exchange
 from dprep.summary import Fit, Summary
 
@@ -39,7 +39,7 @@ class Values:
         return len(self.columns) * len(self.keys)
 
     def of(self, block: Block) -> Iterator[tuple[Ints, Floats]]:
-        """For each column: its values, NaN where missing, and their slots (one for all, or each)."""
+        """For each column: the slots (one for all rows, or one each) and values, NaN if missing."""
         codes = np.zeros(1, np.int64)
         if self.keys.names:
             codes = self.keys.locate(block)
@@ -92,16 +92,6 @@ def _exponent(low: Floats, high: Floats, bins: int) -> Ints:
     return np.asarray(np.maximum(by_range, by_size), np.int64)
 
 
-def _places(slot: Ints, x: Floats, scale: Floats, bins: int) -> Ints:
-    """Where values are counted, if they are finite; and any valid place if they are not."""
-    with np.errstate(invalid="ignore"):
-        places = (x * scale).astype(np.int64)
-    places &= bins - 1
-    if slot.any():
-        places += slot * bins
-    return places
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Binning(Summary[Spread]):
     """The state is that of all groups together, so its first axis is the slot."""
@@ -111,7 +101,7 @@ class _Binning(Summary[Spread]):
 
     def partial(self, block: Block, groups: Groups) -> Spread:
         count, bins = len(self.values.keys), self.bins
-        spreads = []
+        spreads, counts = [], np.zeros((len(self.values.columns), count * bins), np.int64)
         for j, (slot, x) in enumerate(self.values.of(block)):
             slot, infinite = slot - j * count, np.zeros((count, 2), np.int64)
             low, high = _extremes(slot, x, count)
@@ -119,11 +109,10 @@ class _Binning(Summary[Spread]):
                 which = np.broadcast_to(slot, x.shape)[np.isinf(x)]
                 np.add.at(infinite, (which, (x[np.isinf(x)] > 0).astype(int)), 1)
                 low, high = _extremes(slot, x := np.where(np.isinf(x), np.nan, x), count)
-            places = _places(slot, x, np.ldexp(1.0, -_exponent(low, high, bins))[slot], bins)
-            places[np.flatnonzero(x != x)] = count * bins
-            counts = np.bincount(places, minlength=count * bins + 1)[:-1].reshape(count, bins)
-            spreads.append((low, high, infinite, counts))
-        return Spread(*map(np.concatenate, zip(*spreads, strict=True)))
+            count_in_bins(x, slot, np.ldexp(1.0, -_exponent(low, high, bins)), bins, counts[j])
+            spreads.append((low, high, infinite))
+        low, high, infinite = map(np.concatenate, zip(*spreads, strict=True))
+        return Spread(low, high, infinite, counts.reshape(-1, bins))
 
     def merge(self, a: Spread, b: Spread) -> Spread:
         low, high = np.minimum(a.low, b.low), np.maximum(a.high, b.high)
@@ -142,7 +131,8 @@ class _Binning(Summary[Spread]):
 def _extremes(slot: Ints, x: Floats, count: int) -> tuple[Floats, Floats]:
     if count == 1:
         return np.fmin.reduce(x, initial=np.inf)[None], np.fmax.reduce(x, initial=-np.inf)[None]
-    return tuple(grouped.totals(x, slot, count).T[2:])  # type: ignore[return-value]
+    _, _, low, high = grouped.totals(x, slot, count).T
+    return low, high
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,20 +150,16 @@ class _Cells:
         """The block's values that are in a cell, with their cells."""
         wanted = np.zeros(self.values.slots * self.bins, bool)
         wanted[self.place] = True
-        found = []
-        for slot, x in self.values.of(block):
-            places = _places(slot, x, self.scale[slot], self.bins)
-            rows = np.flatnonzero(wanted.take(places))
-            rows = rows[np.isfinite(x[rows])]
-            found.append((places[rows], x[rows]))
+        bits = np.packbits(wanted, bitorder="little").view(np.uint64)
+        found = [find_in_bins(x, s, self.scale, self.bins, bits) for s, x in self.values.of(block)]
         places, x = map(np.concatenate, zip(*found, strict=True))
-        bits = _ordered(x)
+        ordered = _ordered(x)
         cell, stop = (np.searchsorted(self.place, places, side) for side in ("left", "right"))
         while (open_ := stop - cell > 1).any():
             middle = (cell + stop) // 2
-            above = open_ & (bits >= self.low[middle])
+            above = open_ & (ordered >= self.low[middle])
             cell, stop = np.where(above, middle, cell), np.where(open_ & ~above, middle, stop)
-        keep = (self.low[cell] <= bits) & (bits <= self.high[cell])
+        keep = (self.low[cell] <= ordered) & (ordered <= self.high[cell])
         return cell[keep], x[keep]
 
     def take(self, cells: Array) -> "_Cells":
@@ -258,7 +244,7 @@ def _bins(slots: int) -> int:
 
 
 def _descend(counts: Ints, row: Ints, rank: Ints) -> tuple[Ints, Ints, Ints]:
-    """The bins that hold ranks of rows of counts; each rank's bin among them; and its rank there."""
+    """For ranks in rows of counts: the bins hit, each rank's among those, and its rank there."""
     through = np.cumsum(counts)
     before = through - counts.ravel()
     position = before[row * counts.shape[1]] + rank

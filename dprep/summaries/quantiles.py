@@ -44,7 +44,7 @@ def quantiles(
     overall: bool = True,
     allow_infinite: bool = False,
 ) -> Fit[Quantiles]:
-    """Quantiles as NumPy interpolates them. The other parameters are those of `order_statistics`."""
+    """Quantiles as NumPy interpolates them. See `order_statistics` for the parameters."""
     shares = np.array(q, float)
     found = yield from order_statistics(columns, partial(_around, shares), by, around, overall)
     position = np.maximum(found.count - 1, 0)[:, :, None] * shares
