@@ -32,6 +32,10 @@ class Learnt:
         """What the engine keeps of what `fit` returned."""
         return self
 
+    def tallied(self, tally: Mapping[str, Any]) -> Self:
+        """The same, with what `apply` counted in the output. Only `table` and `notes` may differ."""
+        return self
+
     def unlearnt(self) -> list[int]:
         """The positions of the columns that held nothing to learn from."""
         return []

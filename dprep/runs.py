@@ -6,7 +6,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dprep.data.source import Source
+from dprep.data.types import HIDDEN
 from dprep.engine.execute import Execution, silent
 from dprep.engine.plan import Plan
 from dprep.engine.runners import connect
@@ -78,6 +79,7 @@ def open_job(job: Job, dry: bool = False) -> OpenJob:
         plan = fitted.plan(source, tables, dry=dry)
     else:
         places = (f"{job.place('steps', i)}: {step.step_name()}" for i, step in enumerate(steps))
+        scope = replace(scope, is_written=settings.output is not None)
         plan = Plan(list(map(Stage, steps, places)), source, scope, tables, dry=dry)
     _result_names(plan)
     _check_partitions(job, plan)
@@ -194,7 +196,11 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
         required,
     )
     with writing(opened.output):
-        return _write(writer, execution.deliver("write", types, writer), staged.folder)
+        rows = _write(writer, execution.deliver("write", types, writer), staged.folder)
+    for position, stage in enumerate(() if opened.fitted else opened.plan.stages):
+        if isinstance(stage.learnt, Learnt):
+            stage.learnt = stage.learnt.tallied(execution.counters.get(position, {}))
+    return rows
 
 
 def _write_results(opened: OpenJob, execution: Execution, staged: Staged) -> None:
@@ -262,6 +268,6 @@ def _step_record(stage: Stage, counter: Any) -> dict[str, Any]:
         "cells_changed": counts.pop("cells_changed", 0 if counter else None),
         "passes": stage.passes,
         "seconds": round(counts.pop("nanoseconds", 0) / 1e9, 4),
-        "counts": {name: int(count) for name, count in counts.items()},
+        "counts": {name: int(count) for name, count in counts.items() if name[0] != HIDDEN},
         "notes": notes,
     }

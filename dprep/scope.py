@@ -86,6 +86,8 @@ class Scope:
     learn_from: str = "train"
     new: bool = False
     """Whether the rows are new data, rather than those that the job is fitted on."""
+    is_written: bool = False
+    """Whether the run goes on to write the rows, and then hands each step's tally to `tallied`."""
     tables: Mapping[str, Types] = field(default_factory=dict)
     """The columns of the other tables that steps refer to."""
 

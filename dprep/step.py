@@ -87,6 +87,10 @@ class Step(Parameters):
         """A step that undoes this one, given the same columns and what this one learnt."""
         return None
 
+    def undoing(self, scope: Scope) -> "Step":
+        """For what `inverse` returned: the same, told the table that it is to give back."""
+        return self
+
     def foresees(self, summary: Summary[Any], scope: Scope) -> bool:
         """Whether this summary of the step's output follows from the same summary of its input."""
         return False

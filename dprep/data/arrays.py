@@ -4,6 +4,7 @@ pyarrow's own conversions import pandas, which takes longer than a small job doe
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -53,6 +54,15 @@ def to_floats(array: pa.Array) -> Array:
     all_ones_where_null = valid(array).view(np.int8) - 1  # and a float of all ones is a NaN
     floats: Array = (values.view(f"i{values.itemsize}") | all_ones_where_null).view(values.dtype)
     return floats
+
+
+def contiguous(matrix: Array, dtype: Any = None) -> Array:
+    """A copy in C order. A transposed matrix goes in strips, which is several times as fast."""
+    result = np.empty(matrix.shape, dtype or matrix.dtype)
+    step = max(64, 2**14 // max(len(matrix), 1))
+    for start in range(0, matrix.shape[1], step):
+        result[:, start : start + step] = matrix[:, start : start + step]
+    return result
 
 
 def valid(array: pa.Array) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dprep.data import arrays
-from dprep.data.columns import ArrowColumn, Column, as_column, concatenate
+from dprep.data.columns import ArrowColumn, Column, as_column, concatenate, stacked
 from dprep.data.types import Array, Flags, Floats, Types
 
 
@@ -49,7 +49,13 @@ class Block:
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """A fresh float64 array of shape (columns, rows), NaN where missing."""
+        if (view := self.stacked(names)) is not None and view.strides[1] > view.itemsize:
+            return arrays.contiguous(view, np.float64)
         return np.array([self.columns[name].floats() for name in names], np.float64)
+
+    def stacked(self, names: Sequence[str]) -> Array | None:
+        """A read-only view of shape (columns, rows), if these are columns of one 2-D array."""
+        return stacked([self.columns[name] for name in names])
 
     def among(self, names: Sequence[str]) -> Iterator[tuple[int, str]]:
         """Those of `names` that this pass needs, each with its position in `names`."""

@@ -140,6 +140,20 @@ def as_column(values: Column | pa.Array | Array) -> Column:
     return NumpyColumn(values) if isinstance(values, np.ndarray) else ArrowColumn(values)
 
 
+def stacked(columns: Sequence[Column]) -> Array | None:
+    """The one 2-D view that these columns are the rows of, if they are evenly spaced in memory."""
+    held = [column.values for column in columns if isinstance(column, NumpyColumn)]
+    if len(held) < max(len(columns), 2) or held[0].base is None:
+        return None
+    if len({(id(each.base), each.dtype, each.strides) for each in held}) > 1:
+        return None
+    steps = np.diff([each.__array_interface__["data"][0] for each in held])
+    if (steps != steps[0]).any():
+        return None
+    shape, strides = (len(held), len(held[0])), (int(steps[0]), *held[0].strides)
+    return np.lib.stride_tricks.as_strided(held[0], shape, strides, writeable=False)
+
+
 def concatenate(columns: Sequence[Column]) -> Column:
     """Pieces of one column, end to end."""
     if len(columns) == 1:
