@@ -78,21 +78,23 @@ class Fitted:
     def inverse(self, tables: Mapping[str, Source]) -> tuple["Fitted", set[str]]:
         """The steps that undo these, and the columns that their data may lack."""
         bound, steps = self.bound(tables), list[FittedStep]()
+        types: dict[str, pa.DataType] = {}
+        required, restored = set[str](), set[str]()
         for stage in reversed(bound.stages):
             if stage.skipped:
                 continue
             if undo := stage.step.inverse():
-                steps.append(FittedStep(undo, tuple(stage.effect.writes), stage.learnt))
+                written, keys = stage.effect.writes, undo.key_columns()
+                steps.append(FittedStep(undo.undoing(stage.scope), tuple(written), stage.learnt))
+                read = {name: made.type for name, made in written.items()}
+                read |= {key: stage.scope.types[key] for key in keys}
+                types = {n: t for n, t in read.items() if n not in restored} | types
+                # Columns that are undone together cannot be left out one by one.
+                required.update(read if stage.effect.drops else keys)
+                restored.update(stage.effect.drops)
             elif (stage.effect.replaces or stage.effect.drops) and not stage.step.keeps_units:
                 raise JobError(f"{stage.place}: it has no inverse, so the pipeline has none.")
-        keys = {key for each in steps for key in each.step.key_columns()}
-        types = {
-            **self.types,
-            **{n: m.type for s in bound.stages for n, m in s.effect.writes.items()},
-        }
-        wanted = keys.union(*(each.columns for each in steps))
-        types = {name: type_ for name, type_ in types.items() if name in wanted}
-        return replace(self, steps=steps, types=types), types.keys() - keys
+        return replace(self, steps=steps, types=types), types.keys() - required
 
     def _scope(self) -> Scope:
         return Scope(self.types, target=self.target, passthrough=self.passthrough)

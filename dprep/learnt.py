@@ -33,7 +33,7 @@ class Learnt:
         return self
 
     def tallied(self, tally: Mapping[str, Any]) -> Self:
-        """The same, with what `apply` counted in the output. Only `table` and `notes` may differ."""
+        """The same, with what `apply` counted in the output, for `table` and `notes` alone."""
         return self
 
     def unlearnt(self) -> list[int]:

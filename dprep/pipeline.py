@@ -86,10 +86,11 @@ class Pipeline:
         """Undo the steps that can be undone, in whichever of their columns the data has.
 
         Fills and dropped rows stay as they are. A step that changed what values mean, and has no
-        inverse, is an error.
+        inverse, is an error. An array must have the columns that `transform` gives.
         """
         inverse, optional = self._fitted().inverse(self._tables(new=True))
-        given = accept(X, None, self.block_rows, inverse.types)
+        names = tuple(self.get_feature_names_out())
+        given = accept(X, None, self.block_rows, inverse.types, names)
         return self._apply(given, inverse.plan(given.source, {}, optional))
 
     def save(self, path: str | os.PathLike[str]) -> None:

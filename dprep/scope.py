@@ -83,6 +83,8 @@ class Scope:
     pending: Names = ()
     parts: Names = ()
     """The parts of the split before this step, if there is one."""
+    part_columns: Names = ()
+    """The columns in which splits name each row's part."""
     learn_from: str = "train"
     new: bool = False
     """Whether the rows are new data, rather than those that the job is fitted on."""

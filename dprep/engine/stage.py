@@ -147,4 +147,5 @@ def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
         return scope
     kept = [part for part in scope.parts if stage.confined_to not in (None, part)]
     parts = tuple(dict.fromkeys([*effect.parts, *kept]))
+    scope = replace(scope, part_columns=(*scope.part_columns, *effect.adds))
     return replace(scope, parts=parts, learn_from=stage.step.learn_from or "train")

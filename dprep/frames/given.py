@@ -100,13 +100,20 @@ def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
 
 
 def accept(
-    data: Any, y: Any = None, block_rows: int | None = None, fitted_on: Types | None = None
+    data: Any,
+    y: Any = None,
+    block_rows: int | None = None,
+    fitted_on: Types | None = None,
+    names: Names = (),
 ) -> Given:
-    """Take a path, a Dask DataFrame or Array, pandas, NumPy, Arrow or a dict."""
+    """Take a path, a Dask DataFrame or Array, pandas, NumPy, Arrow or a dict.
+
+    An array's columns get `names`, if there are any, and else their positions.
+    """
     if _is_a(data, "dask.dataframe", "DataFrame"):
         return _dask_frame(data, y)
     if _is_a(data, "dask.array", "Array"):
-        return _dask_array(data, y)
+        return _dask_array(data, y, names)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if isinstance(data, Input) or all(isinstance(path, str | os.PathLike) for path in paths):
         if y is not None:
@@ -119,7 +126,7 @@ def accept(
     elif _is_a(data, "pandas", "DataFrame"):
         layout = PandasLayout.of(data)
     elif isinstance(data, np.ndarray | list | tuple):
-        layout = ArrayLayout.of(data := np.asanyarray(data))
+        layout = ArrayLayout.of(data := np.asanyarray(data), names)
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         layout = ArrowLayout()
     else:
@@ -189,8 +196,8 @@ def _dask_frame(frame: Any, y: Any) -> Given:
     return _DaskFrame(_computed(layout, meta, project, frame.npartitions), layout, frame)
 
 
-def _dask_array(array: Any, y: Any) -> Given:
-    layout = ArrayLayout.of(array)
+def _dask_array(array: Any, y: Any, names: Names) -> Given:
+    layout = ArrayLayout.of(array, names)
     if array.ndim == 2 and array.numblocks[1] > 1:
         array = array.rechunk({0: "auto" if array.shape[0] >= 0 else None, 1: -1})
     if hasattr(y, "rechunk") and y.shape == array.shape[:1]:

@@ -11,8 +11,9 @@ import pyarrow as pa
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import Column, NumpyColumn, PandasColumn
-from dprep.data.types import HIDDEN, Types, is_text
-from dprep.errors import Error
+from dprep.data.signals import is_list
+from dprep.data.types import HIDDEN, Names, Types, is_text
+from dprep.errors import Error, counted
 from dprep.io.schemas import refuse_repeats
 
 INDEX = HIDDEN + "index"
@@ -107,23 +108,29 @@ class ArrayLayout(Layout):
     """Columns are named by position, and are views of the one 2-D buffer."""
 
     flat: bool = False
+    names: Names = ()
+    """What the columns are called instead."""
 
     @classmethod
-    def of(cls, array: Any) -> "ArrayLayout":
+    def of(cls, array: Any, names: Names = ()) -> "ArrayLayout":
         """The layout of this NumPy or Dask array."""
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufOU":
             raise Error(
                 f"an array must have 1 or 2 dimensions and hold numbers or text; this one has "
                 f"{array.ndim} and holds {array.dtype}. Reshape it, or make it a DataFrame."
             )
-        return cls(array.ndim == 1)
+        width = array.shape[1] if array.ndim == 2 else 1
+        if names and width != len(names):
+            raise Error(f"X has {counted(width, 'column')}, and transform gives {len(names):,}.")
+        return cls(array.ndim == 1, names)
 
     def block(self, data: Any) -> Block:
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(np.result_type(data.dtype, np.float32)), np.nan)
         matrix = np.asarray(data, data.dtype.newbyteorder("="))
         columns = matrix[None] if matrix.ndim == 1 else matrix.T
-        return Block({str(j): vector(values) for j, values in enumerate(columns)}, len(matrix))
+        names = self.names or map(str, range(len(columns)))
+        return Block(dict(zip(names, map(vector, columns), strict=True)), len(matrix))
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
         dtypes = [_numpy_dtype(type_, name in complete) for name, type_ in types.items()]
@@ -161,7 +168,9 @@ class DictLayout(Layout):
     @classmethod
     def of(cls, data: Mapping[Any, Any], fitted_on: Types) -> "DictLayout":
         """The layout of this dict. Python's numbers take the float type that was fitted."""
-        return cls(not all(np.ndim(value) for value in data.values()), fitted_on)
+        lists = {name for name, type_ in fitted_on.items() if is_list(type_)}
+        columns = (_is_column(value, str(name) in lists) for name, value in data.items())
+        return cls(not all(columns), fitted_on)
 
     def block(self, data: Any) -> Block:
         columns = {str(name): self._column(str(name), value) for name, value in data.items()}
@@ -188,6 +197,13 @@ class DictLayout(Layout):
 
     def _is_row(self, block: Block) -> bool:
         return self.single and block.rows == 1
+
+
+def _is_column(value: Any, of_lists: bool) -> bool:
+    """Whether a dict's value is many rows' values, rather than one row's."""
+    if not (isinstance(value, list | tuple) or np.ndim(value)):
+        return False
+    return not of_lists or not len(value) or not all(map(np.isscalar, value))
 
 
 def vector(values: Any) -> Column:

@@ -52,7 +52,9 @@ class Energy(Summary[EnergyState]):
         kept = row_squares(np.where(np.abs(y) < self.threshold, 0, y) if self.threshold else y)
         mean = y.sum(axis=1) / max(len(energy), 1)
         values = len(x), float(len(energy)), energy.sum(), kept, mean
-        return EnergyState(*(np.array([each]) for each in (*values, row_squares(y - mean[:, None]))))
+        return EnergyState(
+            *(np.array([each]) for each in (*values, row_squares(y - mean[:, None])))
+        )
 
     def merge(self, a: EnergyState, b: EnergyState) -> EnergyState:
         state: EnergyState = self.signal.merged(a, b, (a.length[0], b.length[0]), _both)
