@@ -39,12 +39,37 @@ def points(rng, start, rows):
     return pa.table({f"x{j}": rng.normal(size=rows) for j in range(32)})
 
 
+def blobs(rng, start, rows):
+    """32 complete float columns, in 10 clusters of unequal sizes that overlap a little."""
+    centres = np.random.default_rng(10**6).normal(size=(32, 10))
+    cluster = rng.choice(10, rows, p=np.arange(1, 11) / 55)
+    return pa.table({f"x{j}": centres[j, cluster] + rng.normal(size=rows) for j in range(32)})
+
+
+def signals(rng, start, rows):
+    """An id, and a random walk in 256 float columns."""
+    walks = rng.normal(size=(256, rows)).cumsum(axis=0)
+    columns = {f"x{j}": values for j, values in enumerate(walks)}
+    return pa.table({"id": np.arange(start, start + rows), **columns})
+
+
+def signal_lists(rng, start, rows):
+    """The same walks as one column of lists."""
+    walks = rng.normal(size=(256, rows)).cumsum(axis=0).T.ravel()
+    lists = pa.FixedSizeListArray.from_arrays(walks, 256)
+    return pa.table({"id": np.arange(start, start + rows), "x": lists})
+
+
+signals.file_rows = signal_lists.file_rows = 62_500  # 128 MB, as Dask and Spark would write
+
+
 def write(make, rows, path):
-    """One file for each million rows."""
+    """One file for each million rows, unless the table is very wide."""
+    size = getattr(make, "file_rows", FILE_ROWS)
     unfinished = path.with_suffix(".unfinished")
     unfinished.mkdir(parents=True, exist_ok=True)
-    for number, start in enumerate(range(0, rows, FILE_ROWS)):
-        table = make(np.random.default_rng(number), start, min(FILE_ROWS, rows - start))
+    for number, start in enumerate(range(0, rows, size)):
+        table = make(np.random.default_rng(number), start, min(size, rows - start))
         pq.write_table(table, unfinished / f"part-{number:04}.parquet")
     unfinished.rename(path)
 
