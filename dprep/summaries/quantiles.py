@@ -5,7 +5,7 @@ Groups that are small are brought together by an exchange and sorted. Large ones
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from dprep.summaries.counts import Counts
 from dprep.summaries.narrowing import Values, narrow
 from dprep.summary import Fit, together
 
-Ranks = Callable[[Ints], Ints]
+Ranks = Callable[[Ints], Ints] | Ints
 FEW_SLOTS = 4096
 """With no more groups times columns than this, counting in bins beats moving the rows."""
 _GROUP = HIDDEN + "group"
@@ -47,14 +47,7 @@ def quantiles(
     """Quantiles as NumPy interpolates them. See `order_statistics` for the parameters."""
     shares = np.array(q, float)
     found = yield from order_statistics(columns, partial(_around, shares), by, around, overall)
-    position = np.maximum(found.count - 1, 0)[:, :, None] * shares
-    (low, high), weight = np.split(found.values, 2, axis=2), position % 1
-    with np.errstate(invalid="ignore", over="ignore"):
-        between = np.where(
-            weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight)
-        )
-        far_apart = low * (1 - weight) + high * weight
-    values = np.where(low == high, low, np.where(np.isfinite(between), between, far_apart))
+    values = between(found.values, np.maximum(found.count - 1, 0)[:, :, None] * shares % 1)
     spoilt = (~np.isfinite(values) & (found.count > 0)[:, :, None]).any(axis=(0, 2))
     if spoilt.any() and not allow_infinite:
         raise Error(
@@ -62,6 +55,17 @@ def quantiles(
             "Make them missing first, or leave the column out."
         )
     return found._replace(values=values)
+
+
+def between(pairs: Floats, weight: Floats) -> Floats:
+    """Interpolate as NumPy does. The last axis of `pairs` has the lower values, then the upper."""
+    low, high = np.split(pairs, 2, axis=2)
+    with np.errstate(invalid="ignore", over="ignore"):
+        near = np.where(
+            weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight)
+        )
+        far_apart = low * (1 - weight) + high * weight
+    return np.where(low == high, low, np.where(np.isfinite(near), near, far_apart))
 
 
 def _around(shares: Floats, count: Ints) -> Ints:
@@ -76,18 +80,20 @@ def order_statistics(
 
     `ranks` maps counts of shape (groups, columns) to ranks of shape (groups, columns, wanted). It
     is called on some groups and columns at a time, so each rank must follow from its count alone.
+    It may also be the ranks themselves, in the shape of `Quantiles.values`.
     With `around`, shaped as `Quantiles.count`, the values are the distances from those centres.
     """
     levels = dict.fromkeys([by, ()] if overall else [by])
     centres = [around] * 2 if around is None else [around, around[-1:]]
-    fits = (_ranked(columns, ranks, *pair) for pair in zip(levels, centres, strict=False))
+    wanted = [ranks] * 2 if callable(ranks) else [ranks, ranks[-1:]]
+    fits = (_ranked(columns, *each) for each in zip(wanted, levels, centres, strict=False))
     keys, counts, values = zip(*(yield from together(*fits)), strict=True)
     return Quantiles(keys[0], np.concatenate(counts), np.concatenate(values))
 
 
 def _ranked(columns: Names, ranks: Ranks, by: Names, around: Floats | None) -> Fit[Quantiles]:
     keys, rows = yield (counts := Counts(by=by))
-    shape = len(keys), len(columns), ranks(np.ones((1, 1), np.int64)).shape[2]
+    shape = len(keys), len(columns), _wanted(ranks, np.s_[:1], np.ones((1, 1), np.int64)).shape[2]
     counts.check_size(len(keys), 8 * shape[1] * shape[2])
     bucket_rows = BUCKET_BYTES // (8 * len(columns) + 16) + 1
     few = len(keys) * len(columns) <= FEW_SLOTS and rows.sum() > bucket_rows
@@ -98,13 +104,19 @@ def _ranked(columns: Names, ranks: Ranks, by: Names, around: Floats | None) -> F
 
     large, small = np.flatnonzero(is_large), np.flatnonzero(~is_large)
     bucket = (np.cumsum(rows[small]) - rows[small]) // bucket_rows
-    fits = [(large, narrow(values_of(large), ranks))] if len(large) else []
-    fits += [(small, _sort(values_of(small), ranks, bucket))] if len(small) else []
+    of_large = partial(_wanted, ranks, large)
+    of_small = ranks if callable(ranks) else ranks[small]
+    fits = [(large, narrow(values_of(large), of_large))] if len(large) else []
+    fits += [(small, _sort(values_of(small), of_small, bucket))] if len(small) else []
     count, values = np.zeros(shape[:2], np.int64), np.empty(shape)
     answers = yield from together(*(fit for _, fit in fits))
     for (groups, _), answer in zip(fits, answers, strict=True):
         count[groups], values[groups] = answer
     return Quantiles(keys, count, np.where(count[:, :, None] > 0, values + 0.0, np.nan))
+
+
+def _wanted(ranks: Ranks, where: Any, count: Ints) -> Ints:
+    return ranks(count) if callable(ranks) else ranks[where]
 
 
 def _sort(values: Values, ranks: Ranks, bucket: Ints) -> Fit[tuple[Ints, Floats]]:
@@ -130,9 +142,10 @@ def _select(
     first, stop = np.searchsorted(bucket, [number, number + 1])
     runs = Runs(rows.floats(_GROUP).astype(np.int64) - first, int(stop - first))
     count = np.zeros((runs.count, len(columns)), np.int64)
-    found = np.empty(ranks(count).shape)
+    found = np.empty(_wanted(ranks, np.s_[first:stop], count).shape)
     for j, name in enumerate(columns):
         for groups, values in runs.sorted(rows.floats(name)):
             count[groups, j] = present = np.isnan(values).argmax(axis=1)
-            found[groups, j] = np.take_along_axis(values, ranks(present[:, None])[:, 0], axis=1)
+            wanted = _wanted(ranks, np.s_[first + groups, j : j + 1], present[:, None])
+            found[groups, j] = np.take_along_axis(values, wanted[:, 0], axis=1)
     return count, found
