@@ -153,7 +153,7 @@ class _Cells:
         bits = np.packbits(wanted, bitorder="little").view(np.uint64)
         found = [find_in_bins(x, s, self.scale, self.bins, bits) for s, x in self.values.of(block)]
         places, x = map(np.concatenate, zip(*found, strict=True))
-        ordered = _ordered(x)
+        ordered = ordered_bits(x)
         cell, stop = (np.searchsorted(self.place, places, side) for side in ("left", "right"))
         while (open_ := stop - cell > 1).any():
             middle = (cell + stop) // 2
@@ -167,10 +167,15 @@ class _Cells:
         return replace(self, place=self.place[cells], low=self.low[cells], high=self.high[cells])
 
 
-def _ordered(x: Floats) -> Ints:
+def ordered_bits(x: Floats) -> Ints:
     """Integers that compare as these floats do."""
     magnitude = abs(x).view(np.int64)
     return np.where(x < 0, -magnitude, magnitude)
+
+
+def from_bits(bits: Ints) -> Floats:
+    """The inverse of `ordered_bits`."""
+    return np.asarray(np.copysign(abs(bits).view(float), bits))
 
 
 class _Split(NamedTuple):
@@ -188,7 +193,7 @@ class _Splitting(Summary[_Split]):
 
     def partial(self, block: Block, groups: Groups) -> _Split:
         cell, x = self.cells.inside(block)
-        low, high, bits = self.cells.low, self.cells.high, _ordered(x)
+        low, high, bits = self.cells.low, self.cells.high, ordered_bits(x)
         width = (high - low).view(np.uint64) // np.uint64(self.bins) + np.uint64(1)
         places = cell * self.bins + ((bits - low[cell]).view(np.uint64) // width[cell]).view(
             np.int64
@@ -232,7 +237,7 @@ def narrow(values: Values, ranks: Callable[[Ints], Ints]) -> Fit[tuple[Ints, Flo
         edges = np.ldexp(edges, spread.exponent[owner]).clip(spread.low[owner], spread.high[owner])
     place, size = owner * bins + (number & (bins - 1)), counts.ravel()[hit]
     order = np.argsort(place)
-    cells = _Cells(values, np.ldexp(1.0, -spread.exponent), bins, place, *_ordered(edges))
+    cells = _Cells(values, np.ldexp(1.0, -spread.exponent), bins, place, *ordered_bits(edges))
     found[slot, which] = yield from _resolve(
         cells.take(order), size[order], np.argsort(order)[cell], rank
     )
@@ -256,7 +261,7 @@ def _descend(counts: Ints, row: Ints, rank: Ints) -> tuple[Ints, Ints, Ints]:
 def _resolve(cells: _Cells, size: Ints, cell: Ints, rank: Ints) -> Fit[Floats]:
     """The value at each rank of a cell. One pass fetches the small cells and splits the large."""
     reads = cells.values.columns + cells.values.keys.names
-    found = np.copysign(abs(cells.low).view(float), cells.low)[cell]  # right where all are tied
+    found = from_bits(cells.low)[cell]  # right where all are tied
     varied = cells.low < cells.high
     small, large = varied & (size <= FETCH), varied & (size > FETCH)
     fetched, split = (np.flatnonzero(each[cell]) for each in (small, large))
