@@ -63,6 +63,15 @@ def signal_lists(rng, start, rows):
 signals.file_rows = signal_lists.file_rows = 62_500  # 128 MB, as Dask and Spark would write
 
 
+def graded(rng, start, rows):
+    """`measurements` with a label of three classes, about which every float column tells."""
+    table = measurements(rng, start, rows)
+    scores = [(table[f"x{j}"].to_numpy() - 10 * j) / (j + 1) for j in range(12)]
+    score = np.nanmean(scores, axis=0) + 0.5 * rng.normal(size=rows)
+    grades = pa.array(["low", "middle", "high"]).take(np.searchsorted([-0.3, 0.6], score))
+    return table.append_column("grade", grades)
+
+
 def write(make, rows, path):
     """One file for each million rows, unless the table is very wide."""
     size = getattr(make, "file_rows", FILE_ROWS)
