@@ -94,10 +94,10 @@ class Lookup(NamedTuple):
         """The same for some of the rows."""
         return self if self.codes is None else Lookup(self.arrays, self.codes[rows])
 
-    def pick(self, name: str, bins: Ints | int) -> Any:
+    def pick(self, name: str, bins: Ints | int = 0) -> Any:
         """Each row's entry in one of the arrays."""
         values = self.arrays[name]
-        return values.take(bins if self.codes is None else self.codes * values.shape[1] + bins)
+        return values.take(bins if self.codes is None else self.codes * values[0].size + bins)
 
 
 @dataclass(frozen=True, eq=False)
