@@ -79,7 +79,7 @@ class Fitted:
         """The steps that undo these, and the columns that their data may lack."""
         bound, steps = self.bound(tables), list[FittedStep]()
         types: dict[str, pa.DataType] = {}
-        required, restored = set[str](), set[str]()
+        required, restored, given_as = set[str](), set[str](), dict[str, str]()
         for stage in reversed(bound.stages):
             if stage.skipped:
                 continue
@@ -90,7 +90,10 @@ class Fitted:
                 read |= {key: stage.scope.types[key] for key in keys}
                 types = {n: t for n, t in read.items() if n not in restored} | types
                 # Columns that are undone together cannot be left out one by one.
-                required.update(read if stage.effect.drops else keys)
+                renames = stage.effect.renames
+                needed = read if stage.effect.drops and not renames else keys
+                required.update(given_as.get(name, name) for name in needed)
+                given_as |= {old: given_as.get(new, new) for old, new in renames.items()}
                 restored.update(stage.effect.drops)
             elif (stage.effect.replaces or stage.effect.drops) and not stage.step.keeps_units:
                 raise JobError(f"{stage.place}: it has no inverse, so the pipeline has none.")

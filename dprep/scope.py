@@ -53,6 +53,8 @@ class Effect:
     """Prefixes of the marker columns that only fitting can name; "" if anything may change."""
     order: Names | None = None
     """All columns in their new order, if that is not the old one followed by those added."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """Dropped columns that are added again under these names, with the roles that they had."""
     parts: Names = ()
     """The parts that the rows are split into."""
     rebuilds: bool = False
@@ -90,6 +92,8 @@ class Scope:
     """Whether the rows are new data, rather than those that the job is fitted on."""
     is_written: bool = False
     """Whether the run goes on to write the rows, and then hands each step's tally to `tallied`."""
+    absent: frozenset[str] = frozenset()
+    """Columns that new data lacks and need not have, such as the target. They read as missing."""
     tables: Mapping[str, Types] = field(default_factory=dict)
     """The columns of the other tables that steps refer to."""
 

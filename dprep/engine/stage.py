@@ -99,7 +99,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
         stage.skipped = "skipped on new data"
     elif scope.new:
         scope.require(stage.columns, getattr(step, "takes", None))
-    stage.scope = replace(scope, columns=stage.columns)
+    stage.scope = replace(scope, columns=stage.columns, absent=blank)
     stage.effect = effect = step.effect(stage.scope, stage.learnt)
     if step.learn_from and not effect.parts:
         stage.scope = replace(stage.scope, learn_from=step.learn_from)
@@ -139,6 +139,9 @@ def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
     scope = replace(
         scope,
         types=types,
+        target=scope.target and effect.renames.get(scope.target, scope.target),
+        passthrough=tuple(effect.renames.get(name, name) for name in scope.passthrough),
+        part_columns=tuple(effect.renames.get(name, name) for name in scope.part_columns),
         complete=(scope.complete - effect.writes.keys()).union(() if stage.confined_to else whole),
         markers=(scope.markers - drops) | markers,
         pending=scope.pending + effect.pending,

@@ -94,9 +94,13 @@ def _keeps_rows(execution: Execution) -> bool:
 def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
     """The columns of the input that come through every step as they are."""
     plan = execution.plan
-    written = {name for stage in plan.stages for name in stage.effect.writes}
-    same = (n for n, t in plan.source.types.items() if plan.bound.scope.types.get(n) == t)
-    return {name: block[name] for name in same if name not in written and name in block}
+    origins = {name: name for name in plan.source.types if name in block}
+    for effect in (stage.effect for stage in plan.stages):
+        moved = {new: origins[old] for old, new in effect.renames.items() if old in origins}
+        written = effect.writes
+        origins = {name: old for name, old in origins.items() if name not in written} | moved
+    before, after = plan.source.types, plan.bound.scope.types
+    return {name: block[old] for name, old in origins.items() if after.get(name) == before[old]}
 
 
 def accept(
