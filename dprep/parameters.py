@@ -1,5 +1,6 @@
 """Parameters as users write them, and Pydantic's findings in their words."""
 
+import datetime
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
@@ -30,6 +31,17 @@ def _names(value: Any) -> Any:
             raise ValueError(f"{name!r} is given twice")
         seen.add(str(name))
     return names
+
+
+def as_written(value: Any) -> str:
+    """A value of a column as text, from which it can be read in whatever type the column has."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if value is None or isinstance(value, dict | list | tuple | set):
+        raise ValueError(f"{value!r:.60} is not a single value")
+    return str(_name(value))
 
 
 Name = Annotated[str, BeforeValidator(_name, json_schema_input_type=str | int)]
