@@ -128,12 +128,15 @@ class Fitted:
             }
             for step, columns, learnt in self.steps
         )
-        lines = b",\n".join(b"    " + to_json(step, inf_nan_mode="strings") for step in steps)
-        text = json.dumps(head, indent=2).removesuffix("\n}").encode()
         unfinished = Path(f"{os.path.realpath(path)}.{uuid.uuid4().hex[:8]}")
         try:
             with writing(path):
-                unfinished.write_bytes(b'%s,\n  "steps": [\n%s\n  ]\n}\n' % (text, lines))
+                with unfinished.open("wb") as file:  # a line for each step
+                    file.write(json.dumps(head, indent=2)[:-2].encode() + b',\n  "steps": [')
+                    for i, step in enumerate(steps):
+                        file.write(b",\n    " if i else b"\n    ")
+                        file.write(to_json(step, inf_nan_mode="strings"))
+                    file.write(b"\n  ]\n}\n")
                 unfinished.replace(os.path.realpath(path))
         finally:
             unfinished.unlink(missing_ok=True)

@@ -15,6 +15,9 @@ from dprep.data.groups import Keys
 from dprep.data.types import Array, Flags, Ints, Names, is_text, parse_type
 from dprep.errors import Error
 
+READABLE_VALUES = 10_000
+"""A larger array is saved as its little-endian bytes, which nobody would read as numbers."""
+
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
@@ -131,7 +134,11 @@ def encode(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {each.name: encode(getattr(value, each.name)) for each in dataclasses.fields(value)}
     if isinstance(value, np.ndarray):
-        return {"type": str(value.dtype), "shape": value.shape, "values": value.ravel().tolist()}
+        stored = {"type": value.dtype.name, "shape": value.shape}
+        if value.size <= READABLE_VALUES:
+            return stored | {"values": value.ravel().tolist()}
+        data = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+        return stored | {"base64": base64.b64encode(data).decode()}
     if isinstance(value, pa.Array):
         return {"type": str(value.type), "values": _encode_values(value)}
     if isinstance(value, list | tuple):
@@ -152,6 +159,9 @@ def decode(hint: Any, value: Any) -> Any:
         return _decode_values(parse_type(value["type"]), value["values"])
     if origin in (int, float, str, bool):
         return origin(value)
+    if "base64" in value:
+        dtype = np.dtype(value["type"]).newbyteorder("<")
+        return np.frombuffer(base64.b64decode(value["base64"]), dtype).reshape(value["shape"])
     return np.array(value["values"], np.dtype(value["type"])).reshape(value["shape"])
 
 

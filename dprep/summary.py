@@ -93,7 +93,7 @@ class Summary(Request, Generic[S]):
 
     def select(self, state: S, positions: Ints) -> S:
         """The groups at these positions; -1 stands for a group with no rows."""
-        absent = positions < 0
+        absent = np.flatnonzero(positions < 0)
 
         def pick(values: Array) -> Array:
             if not len(values):
@@ -158,6 +158,8 @@ class Summary(Request, Generic[S]):
     def in_order(self, total: Grouped[S]) -> Grouped[S]:
         """Sort the groups by key, so that the cut of the data does not show."""
         order = total.keys.order()
+        if (order[1:] > order[:-1]).all():
+            return total
         return Grouped(total.keys.take(order), self.select(total.state, order))
 
     def overall(self, state: S, groups: int) -> S:

@@ -1,5 +1,6 @@
 """scale_zscore and impute_mean, against scikit-learn, pandas and exact arithmetic."""
 
+import ast
 from fractions import Fraction
 
 import numpy as np
@@ -120,3 +121,16 @@ def test_a_column_with_nothing_to_learn_from(jobs):
 def test_values_that_would_spoil_the_result_are_refused(jobs, values, words):
     with pytest.raises(dprep.Error, match=words):
         jobs.run({"x": values}, ["scale_zscore"])
+
+
+@pytest.mark.parametrize("key", ["{}", "{}000000", "'k{}'"], ids=["dense", "sparse", "text"])
+def test_thousands_of_groups(jobs, key):
+    rng = np.random.default_rng(0)
+    names = pa.array([ast.literal_eval(key.format(i + 1)) for i in range(6000)] + [None])
+    data = pa.table({"g": names.take(rng.integers(6001, size=20_000)), "x": rng.random(20_000)})
+    data = data.append_column("y", [rng.random(20_000)])
+    want = data.to_pandas().groupby("g", dropna=False).transform("mean")
+    for run in jobs.on_cuts(data, [{"scale_zscore": {"by": "g"}}]):
+        zeros = {"g": data["g"], "x": np.zeros(20_000), "y": np.zeros(20_000)}
+        means = run.pipeline.inverse_transform(pa.table(zeros)).to_pandas()
+        np.testing.assert_allclose(means[["x", "y"]], want, 1e-12)

@@ -168,7 +168,10 @@ class Whole(Groups):
 def extend(known: Keys | None, block: Block, by: Names) -> tuple[Keys, Ints]:
     """The known keys followed by a block's new ones, and the position of each row's key."""
     keys, codes = _keys_of(block, by)
-    known, (_, places) = (known or keys.take(np.zeros(0, np.int64))).union([keys])
+    known = keys.take(np.zeros(0, np.int64)) if known is None else known
+    places = known.find(keys) if known._table else np.full(len(keys), len(known))
+    if len(new := np.flatnonzero(places == len(known))):
+        known, (_, places[new]) = known.union([keys.take(new)])
     return known, places if codes is None else places.take(codes)
 
 

@@ -165,7 +165,9 @@ class _Running:
 
     def total(self) -> Grouped[MomentState]:
         assert self.keys is not None
-        fields = np.empty((7, len(self.cells), len(self.keys)))
+        order = self.keys.order()  # states whose keys are sorted merge far faster
+        fields = np.empty((7, len(self.cells), len(order)))
         for j in range(len(self.cells)):
-            fields[:, j] = self.cells.pop(0)[: len(self.keys)].T
-        return Grouped(self.keys, MomentState(self.rows[:, None], *fields.swapaxes(1, 2)))
+            fields[:, j] = self.cells.pop(0).take(order, axis=0).T
+        state = MomentState(self.rows[order, None], *fields.swapaxes(1, 2))
+        return Grouped(self.keys.take(order), state)
