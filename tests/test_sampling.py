@@ -1,9 +1,11 @@
 """sample, split and folds: exact sizes, fair draws, and no leakage."""
 
+import datetime
 from collections import Counter
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -130,3 +132,26 @@ def test_on_new_and_learn_from_override(jobs):
 
 def test_row_numbers_come_from_the_footers(jobs, table):
     assert len(jobs.run([table, table], [{"sample": {"n": 3}}]).record["passes"]) == 1
+
+
+def test_a_cut_by_time_keeps_equal_times_together(jobs):
+    data = {"g": list("aaaaabbbbb"), "t": [5, 1, 3, 3, 2, 50, 40, 30, 20, 10]}
+    split = {"fractions": {"train": 0.6, "test": 0.4}, "along": "t"}
+
+    def parts(step):
+        return "".join(str(part)[:2] for part in jobs.output(data, [step]).columns[-1].to_pylist())
+
+    assert parts({"split": split}) == "tr" * 5 + "te" * 4 + "tr"
+    assert parts({"split": split | {"by": "g"}}) == "te" + "tr" * 4 + "te" * 2 + "tr" * 3
+    assert parts({"folds": {"k": 5, "along": "t"}}) == "2011044332"
+    assert parts({"split": {"along": "t", "at": [3, 40]}}) == "vatrvavatrtetevavava"
+    with pytest.raises(dprep.Error, match="'t' has gaps"):
+        jobs.run({"t": [1, None, 2]}, [{"split": split}])
+
+
+@pytest.mark.parametrize("at", ["2026-01-01", datetime.date(2026, 1, 1), "2025-12-31T23:00Z"])
+def test_a_time_without_a_zone_is_in_the_columns(jobs, at):
+    midnight = pd.Timestamp("2026-01-01", tz="Europe/Oslo").as_unit("ns")
+    data = pd.DataFrame({"t": [midnight, midnight - pd.Timedelta(1, "ns")]})
+    got = jobs.output(data, [{"split": {"along": "t", "at": at}}])
+    assert got["split"].to_pylist() == ["test", "train"]

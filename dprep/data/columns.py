@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dprep.data import arrays
 from dprep.data.types import Array, Flags, plain
@@ -152,6 +153,19 @@ def stacked(columns: Sequence[Column]) -> Array | None:
         return None
     shape, strides = (len(held), len(held[0])), (int(steps[0]), *held[0].strides)
     return np.lib.stride_tricks.as_strided(held[0], shape, strides, writeable=False)
+
+
+def filled(column: Column, gaps: Flags, fills: pa.Array) -> pa.Array:
+    """A column with `fills`, in order, in its gaps. Text stays in its dictionary, if it has one."""
+    array, mask = column.arrow(), arrays.from_numpy(gaps)
+    if not pa.types.is_dictionary(array.type):
+        type_ = pa.large_string() if fills.type == pa.string_view() else fills.type
+        return pc.replace_with_mask(array.cast(type_), mask, fills.cast(type_))
+    fills = fills.cast(array.type.value_type)
+    levels = pc.unique(pa.concat_arrays([array.dictionary, fills]))
+    codes = pc.index_in(array.dictionary, levels).take(array.indices)
+    codes = pc.replace_with_mask(codes, mask, pc.index_in(fills, levels))
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=array.type.ordered)
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

@@ -73,6 +73,7 @@ class Moments(Summary[MomentState]):
                 grouped.add_moments(block.floats(name), groups.codes, own)
         else:
             cells = np.array([[_moments(block[name].present())] for name in self.columns])
+            cells = cells.reshape(len(self.columns), 1, 7)
         return MomentState(groups.sizes[:, None].astype(float), *cells.T)
 
     def accumulator(self) -> Accumulator[MomentState] | None:
