@@ -6,7 +6,7 @@ from typing import Any
 
 from dprep.data.types import Names, Types, visible
 from dprep.errors import JobError, blame, listed, unknown
-from dprep.scope import PART, Effect, NotYetError, Scope
+from dprep.scope import PART, Effect, Made, NotYetError, Scope
 from dprep.step import Analysis, Step
 
 
@@ -84,8 +84,9 @@ def bind(
             blank = blank.union(added)
             unmade |= {name: made.type for name, made in added.items()}
             continue
-        empty = {n for n, made in effect.writes.items() if made.sources and gone >= {*made.sources}}
-        blank, lacking = (blank - effect.writes.keys()) | empty, lacking - effect.writes.keys()
+        writes = _computed(stage)
+        empty = {n for n, made in writes.items() if made.sources and gone >= {*made.sources}}
+        blank, lacking = (blank - writes.keys()) | empty, lacking - writes.keys()
         scope = _after(scope, effect, stage)
     return Bound(stages, scope, blank | lacking, unmade)
 
@@ -107,7 +108,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
         stage.skipped = stage.skipped or f"skipped, since the data has no {listed(sorted(absent))}"
     if stage.skipped:
         return
-    reads = {*(effect.rows or ()), *(n for made in effect.writes.values() for n in made.sources)}
+    reads = {*(effect.rows or ()), *(n for made in _computed(stage).values() for n in made.sources)}
     if absent := lacking & (reads if stage.fitted else {*stage.columns, *step.key_columns()}):
         present = [name for name in visible(scope.types) if name not in lacking | blank]
         raise JobError(
@@ -126,6 +127,14 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
         )
     if step.learn_from and not (scope.parts or effect.parts or scope.new):
         raise JobError("learn_from names a part, but no split comes before this step.")
+
+
+def _computed(stage: Stage) -> dict[str, Made]:
+    """The columns written, less those that a new table only carries over, and can do without."""
+    writes, selected = stage.effect.writes, stage.scope.columns
+    if not stage.effect.rebuilds:
+        return writes
+    return {n: made for n, made in writes.items() if made.sources != (n,) or n in selected}
 
 
 def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
