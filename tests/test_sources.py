@@ -128,3 +128,10 @@ def test_a_stored_pandas_index_is_not_scaled(tmp_path, copy):
         "x": [-1, 1],
         "key": [7, 20],
     }
+
+
+def test_a_wide_table_keeps_its_rows_together(jobs):
+    """Its numbers are read a few columns at a time, and the other columns streamed."""
+    numbers = {f"x{j}": [None, *range(j, j + 99)] for j in range(60)}
+    table = pa.table({"name": [f"n{i}" for i in range(100)], **numbers, "tags": [[1], []] * 50})
+    assert jobs.output(table, []).to_pydict() == table.to_pydict()

@@ -23,6 +23,8 @@ from dprep.io.schemas import conformed, folder_type, row_bytes, unify
 
 _OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**16}
 _DICTIONARY_PAGE = 1.2 * 2**20
+_PAGE_ROWS = 2**17
+_WIDE, _AT_ONCE = 48, 8
 
 
 class _Footer(NamedTuple):
@@ -179,32 +181,44 @@ class _ParquetPart:
         with _reading(file):
             options = {"metadata": _metadata(file), "read_dictionary": piece.coded, **_OPTIONS}
             with pq.ParquetFile(file.open(), **options) as reader:
-                # By position, since pyarrow takes the name "a.b" to mean a field of "a" as well.
-                paths, wanted = reader.reader.column_paths, set(columns)
-                leaves = [leaf for leaf, path in enumerate(paths) if path[0] in wanted]
-                yield from map(
-                    functools.partial(self._block, file=file, columns=columns),
-                    reader.reader.iter_batches(
-                        self.sizes[0], piece.groups, column_indices=leaves, use_threads=self.alone
-                    ),
-                )
+                blocks = self._decoded(reader, piece.groups, columns)
+                yield from map(functools.partial(self._block, file=file, columns=columns), blocks)
 
-    def _block(self, batch: pa.RecordBatch, file: File, columns: Names) -> Block:
-        stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+    def _decoded(self, file: Any, groups: list[int], columns: Names) -> Iterator[Block]:
+        # By position, since pyarrow takes the name "a.b" to mean a field of "a" as well.
+        reader, wanted = file.reader, set(columns)
+        leaves = {i: path[0] for i, path in enumerate(reader.column_paths) if path[0] in wanted}
+        # To stream a column takes about three pages of buffers, and wide tables have hundreds.
+        # Numbers that fill only one page are smaller once decoded, so they are read in advance.
+        early: list[int] = []
+        rows = sum(file.metadata.row_group(i).num_rows for i in groups)
+        if len(leaves) > _WIDE and rows <= _PAGE_ROWS:
+            early = [i for i, name in leaves.items() if pa.types.is_primitive(self.types[name])]
+        ahead: dict[str, pa.Array] = {}
+        for at in range(0, len(early), _AT_ONCE):
+            some = reader.read_row_groups(groups, early[at : at + _AT_ONCE], self.alone)
+            ahead |= zip(some.column_names, map(arrays.whole, some.columns), strict=True)
+        start, rest = 0, sorted(leaves.keys() - early)
+        for batch in reader.iter_batches(self.sizes[0], groups, rest, self.alone):
+            stop = start + batch.num_rows
+            yield Block.of(batch).write({name: each[start:stop] for name, each in ahead.items()})
+            start = stop
+
+    def _block(self, stored: Block, file: File, columns: Names) -> Block:
         values = {}
         for name in columns:
             type_ = self.types[name]
             try:
                 if name in stored:
-                    values[name] = conformed(stored[name], type_)
+                    values[name] = conformed(stored[name].arrow(), type_)
                 else:
-                    values[name] = _constant(file.folders, name, type_, batch.num_rows)
+                    values[name] = _constant(file.folders, name, type_, stored.rows)
             except pa.ArrowException as error:
                 raise Error(
                     f"column {name!r} of {redacted(file.path)} does not fit {type_}, which the "
                     f"other files need ({error}). Rewrite the files with one type."
                 ) from None
-        return Block({}, batch.num_rows).write(values)
+        return Block({}, stored.rows).write(values)
 
 
 def _constant(folders: Mapping[str, str | None], name: str, type_: pa.DataType, rows: int) -> Any:
