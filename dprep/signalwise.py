@@ -34,18 +34,24 @@ class Signal:
         length = length or signals.declared_length(scope.columns, scope.types) or 0
         return cls(scope.columns, signals.is_packed(scope.columns, scope.types), length)
 
-    def read(self, block: Block) -> Array:
-        """Floats of shape (length, rows), in either order in memory. Not to be written to."""
+    def read(self, block: Block) -> Array | list[Array]:
+        """The values in each position of the signal: in one 2-D view, if they are held as one."""
         if self.is_packed:
             return signals.unpacked(block, self.columns[0], self.length)
         view = block.stacked(self.columns)
-        return block.matrix(self.columns) if view is None else view
+        return [block[name].floats() for name in self.columns] if view is None else view
 
-    def tiles(self, x: Array, grows_to: int = 1) -> Iterator[tuple[slice, Floats, Floats]]:
+    def tiles(
+        self, x: Array | list[Array], grows_to: int = 1
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Some signals at a time, with the sum of squares of each: NaN if it has a gap."""
         step = max(1, _TILE // max(len(x), grows_to))
-        for start in range(0, x.shape[1], step):
-            tile = x[:, start : start + step].astype(np.float64, copy=False)
+        for start in range(0, len(x[0]) if len(x) else 0, step):
+            rows = slice(start, start + step)
+            if isinstance(x, list):
+                tile = np.concatenate([each[rows] for each in x], dtype=float).reshape(len(x), -1)
+            else:
+                tile = x[:, rows].astype(float, copy=False)
             energy = np.einsum("ij,ij->j", tile, tile)
             if (spoilt := energy > 1e300).any():
                 largest = np.abs(tile[:, spoilt]).max(axis=1).argmax()
@@ -54,7 +60,7 @@ class Signal:
                     "is infinite or beyond 1e150, which would spoil every coefficient. Make such "
                     "values missing first."
                 )
-            yield slice(start, start + step), tile, energy
+            yield rows, tile, energy
 
     def merged(self, a: Any, b: Any, lengths: tuple[int, int], merge: Callable[..., Any]) -> Any:
         """Merge two states, of which those that saw no list have a length of 0."""

@@ -64,6 +64,7 @@ def test_haar_gives_the_textbook_numbers_and_rebuilds_the_means_of_pairs():
 def test_haar_is_pywavelets_on_the_padded_signal(jobs):
     x = walks(16)
     close(matrix(jobs.output(wide(x), [ReduceHaar()])), wavedec(x), atol=1e-12)
+    close(matrix(reduced(ReduceHaar(keep=3), wide(x))), wavedec(x)[:, :3], atol=1e-12)
     close(reduced(ReduceHaar(pad="end"), x[:, :11]), wavedec(x * (np.arange(16) < 11)), atol=1e-12)
     for length, slots in {5: [0, 1, 2, 4, 6], 6: [0, 1, 2, 4, 5, 6]}.items():
         padded = np.zeros((len(x), 8))

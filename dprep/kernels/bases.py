@@ -57,7 +57,9 @@ class Haar(Basis):
         if self.size > self.length:
             x, values = np.zeros((self.size, x.shape[1])), x
             x[self.slots] = values
-        y = np.empty((count, x.shape[1]))
+        y, coarse = np.empty((count, x.shape[1])), 1 << (count - 1).bit_length()
+        if 2 * coarse < len(x) and x.flags.c_contiguous:  # the finer differences are not wanted
+            x = x.reshape(coarse, len(x) // coarse, x.shape[1]).sum(axis=1)
         while half := len(x) // 2:
             wanted = y[half : 2 * half]
             if end := 2 * len(wanted):

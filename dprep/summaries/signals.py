@@ -43,7 +43,7 @@ class Energy(Summary[EnergyState]):
         x = self.signal.read(block)
         tiles = (self._of_tile(tile, energy) for _, tile, energy in self.signal.tiles(x))
         nothing = self._of_tile(np.zeros((len(x), 0)), np.zeros(0))
-        return reduce(self.merge, tiles if len(x) else (), nothing)
+        return reduce(self.merge, tiles, nothing)
 
     def _of_tile(self, x: Floats, energy: Floats) -> EnergyState:
         if not (whole := ~np.isnan(energy)).all():
@@ -84,9 +84,8 @@ class SignalFactors(RFactors):
     signal: Signal = field(kw_only=True)
 
     def values(self, block: Block) -> Sequence[Array]:
-        if self.signal.is_packed or block.stacked(self.columns) is not None:
-            return list(arrays.contiguous(self.signal.read(block)))
-        return super().values(block)
+        x = self.signal.read(block)
+        return x if isinstance(x, list) else list(arrays.contiguous(x))
 
     def partial(self, block: Block, groups: Groups) -> FactorState:
         length = self.signal.length or len(self.signal.read(block))
