@@ -1,0 +1,198 @@
+"""Loops for supervised bins: counting classes in cells, the best cut by entropy, and ChiMerge."""
+
+from typing import Annotated, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dprep.kernels.jit import F1, F2, I1, I2, OutF1, OutF2, Shape, helper, kernel
+
+Marks: TypeAlias = Annotated[NDArray[np.bool_], Shape("bool_", 1, written=True)]
+Tallies: TypeAlias = Annotated[NDArray[np.uint16], Shape("uint16", 1, written=True)]
+
+SKIP, FETCH = -1, -2
+"""In place of a shift: a range whose values are ignored, or returned one by one."""
+_SIDE = 24 * 1024
+_TIE = 1e-14
+"""Costs that are this close, in nats per row, differ by rounding alone."""
+
+
+@helper
+def _slot(x: float, centre: float, scale: float) -> int:
+    """A place in the guide that rises with x: 1,024 to the octave, either side of the centre."""
+    bits = np.float64((x - centre) * scale).view(np.int64)
+    size = min(max(((bits >> 42) & 0x1FFFFF) - (1023 - 12) * 1024, 0), _SIDE - 1)
+    return _SIDE + (size ^ (bits >> 63))  # type: ignore[no-any-return]
+
+
+@kernel
+def count_cells(
+    x: F1, codes: I1, classes: int, starts: F1, rules: I2, centre: float, scale: float, out: Tallies
+) -> tuple[I1, I2, I1]:
+    """Count each class in the cells of the ranges that begin at `starts`.
+
+    A range's rule is a shift and an offset, which turn a value's ordered bits into its cell. Gives
+    the counts that wrapped, each range's least and greatest bits, and the rows to fetch.
+    """
+    guide, at = np.empty(2 * _SIDE + 1, np.uint32), 0
+    for r in range(1, len(starts)):
+        slot = _slot(starts[r], centre, scale)
+        guide[at : slot + 1] = r - 1
+        at = slot + 1
+    guide[at:] = len(starts) - 1
+    seen = np.empty((len(starts), 2), np.int64)
+    seen[:, 0], seen[:, 1] = 2**63 - 1, -(2**63 - 1)
+    wrapped, wraps = np.empty((len(x) >> 16) + 1, np.int64), 0
+    fetched, count = np.empty(len(x), np.int64), 0
+    last_place = np.uint64(len(out) - 1)
+    for i in range(len(x)):
+        value = x[i] + 0.0
+        if value != value or codes[i] >= classes:
+            continue
+        place = np.uint64(_slot(value, centre, scale))
+        first, last = guide[place], guide[place + np.uint64(1)]
+        while first < last:
+            middle = np.uint32((first + last + 1) >> 1)
+            is_above = value >= starts[middle]
+            first, last = middle if is_above else first, last if is_above else np.uint32(middle - 1)
+        shift = rules[first, 0]
+        if shift < 0:
+            fetched[count] = i
+            count += shift == FETCH
+            continue
+        raw = np.float64(value).view(np.int64)
+        bits = ((raw & (2**63 - 1)) ^ (raw >> 63)) - (raw >> 63)
+        seen[first, 0], seen[first, 1] = min(seen[first, 0], bits), max(seen[first, 1], bits)
+        # Memory is safe even if the rows are not those that the ranges were made for.
+        place = min(np.uint64(((bits >> shift) + rules[first, 1]) * classes + codes[i]), last_place)
+        out[place] += 1
+        if out[place] == 0:
+            wrapped[wraps] = place
+            wraps += 1
+    return np.sort(wrapped[:wraps]), seen, fetched[:count]
+
+
+@helper
+def _term(left: float, right: float, n_left: float, n_right: float) -> float:
+    cost = left * np.log(n_left / left) if left else 0.0
+    return cost + (right * np.log(n_right / right) if right else 0.0)  # type: ignore[no-any-return]
+
+
+@helper
+def _least_cost(before: I2, start: int, stop: int, a: int, b: int) -> float:
+    """No cut from boundary a to boundary b costs less, and if a is b, that one costs just this.
+
+    The cost of a side is n log n less the sum of c log c over its classes. With the tangent in
+    place of n log n, which is convex, each class has a concave term of its own, least at an end.
+    """
+    n_left = n_right = cost = 0.0
+    for c in range(before.shape[1]):
+        middle = (before[a, c] + before[b, c]) / 2
+        n_left += middle - before[start, c]
+        n_right += before[stop, c] - middle
+    for c in range(before.shape[1]):
+        first, last = before[start, c], before[stop, c]
+        term = _term(before[a, c] - first, last - before[a, c], n_left, n_right)
+        if before[b, c] > before[a, c]:
+            term = min(term, _term(before[b, c] - first, last - before[b, c], n_left, n_right))
+        cost += term
+    return cost
+
+
+@kernel
+def best_cut(
+    before: I2, start: int, stop: int, ceiling: float, margin: float, visited: Marks
+) -> tuple[int, float, I1, F1]:
+    """The boundary with the least entropy on its two sides, by branch and bound.
+
+    `before` counts each class before each boundary. Gives the leftmost best one and its cost in
+    nats, and the intervals in which a cut might come within `margin` of that and of `ceiling`,
+    each with how near it might come.
+    """
+    tie = _TIE * (before[stop].sum() - before[start].sum())
+    margin += 100 * tie
+    best, spans, done = np.inf, [(start, stop)], 0
+    leaders, single = [(stop, np.inf)], [(start, np.inf)]
+    while done < len(spans):
+        a, b = spans[done]
+        done += 1
+        bound = _least_cost(before, start, stop, a, b)
+        if bound > min(best, ceiling) + margin:
+            continue
+        if b - a == 1:
+            single.append((a, bound))
+            continue
+        middle = (a + b) // 2
+        visited[middle] = True
+        cost = _least_cost(before, start, stop, middle, middle)
+        if cost <= best + tie:
+            best = min(best, cost)
+            leaders.append((middle, cost))
+        spans.append((a, middle))
+        spans.append((middle, b))
+    at, least = stop, np.inf
+    for boundary, cost in leaders:
+        if cost <= best + tie and boundary < at:
+            at, least = boundary, cost
+    intervals, excess = np.empty(len(single) - 1, np.int64), np.empty(len(single) - 1)
+    for i in range(len(intervals)):
+        intervals[i], bound = single[i + 1]
+        excess[i] = bound - min(best, ceiling) - 100 * tie
+    return at, least, intervals, excess
+
+
+@helper
+def _chi_square(counts: F2, a: int, b: int) -> float:
+    """Summed as one fraction, so that small tables with equal statistics give the same float."""
+    n_a = n_b = top = 0.0
+    for c in range(counts.shape[1]):
+        n_a += counts[a, c]
+        n_b += counts[b, c]
+    bottom = 1.0
+    for c in range(counts.shape[1]):
+        both = max(counts[a, c] + counts[b, c], 1.0)
+        difference = counts[a, c] * n_b - counts[b, c] * n_a
+        top, bottom = top * both + difference * difference * bottom, bottom * both
+        if bottom > 1e100:
+            top, bottom = top / bottom, 1.0
+    return top / (bottom * (n_a * n_b))
+
+
+@helper
+def _update(tree: OutF1, leaf: int, value: float) -> None:
+    node, one = np.uint64(leaf), np.uint64(1)
+    while node and tree[node] != value:
+        tree[node] = value
+        value = min(value, tree[node ^ one])
+        node >>= one
+
+
+@kernel
+def chimerge(counts: OutF2, threshold: float, fewest: int, most: int) -> I1:
+    """Merge intervals in place. Gives for each the one that follows it, or 0 if it is gone."""
+    count, size = len(counts), 1
+    while size < count:
+        size *= 2
+    # A tournament over the pairs, each at its left interval. Unlike a heap it keeps ties in order.
+    tree = np.full(2 * size, np.inf)
+    for i in range(count - 1):
+        tree[size + i] = _chi_square(counts, i, i + 1)
+    for node in range(size - 1, 0, -1):
+        tree[node] = min(tree[2 * node], tree[2 * node + 1])
+    previous, following = np.arange(-1, count), np.arange(1, count + 1)
+    while count > fewest and (tree[1] <= threshold or count > most):
+        node, lowest = 1, tree[1]
+        while node < size:
+            node = 2 * node + (tree[np.uint64(2 * node)] != lowest)
+        a = node - size
+        b = following[a]
+        after = following[a] = following[b]
+        previous[after], following[b] = a, 0
+        for c in range(counts.shape[1]):
+            counts[a, c] += counts[b, c]
+        count -= 1
+        _update(tree, size + b, np.inf)
+        if previous[a] >= 0:
+            _update(tree, size + previous[a], _chi_square(counts, previous[a], a))
+        _update(tree, node, _chi_square(counts, a, after) if after < len(counts) else np.inf)
+    return following
