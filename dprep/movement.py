@@ -72,7 +72,8 @@ class Scanned(NamedTuple):
 class Collect(Request):
     """Set aside `pack(block)` for every block, to be read again in any order.
 
-    Answered by a list of `Collected`, in row order and without the empty blocks.
+    Answered by a list of `Collected`, in row order and without the empty blocks. `pack` may give
+    a block of other rows, for `source_of`.
     """
 
     columns: Names

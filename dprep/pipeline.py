@@ -16,7 +16,7 @@ from dprep.engine.execute import Execution
 from dprep.engine.plan import Plan
 from dprep.engine.runners import connect
 from dprep.engine.scratch import Scratch
-from dprep.engine.stage import Stage
+from dprep.engine.stage import Stage, with_results
 from dprep.errors import Error, JobError, blame, unknown
 from dprep.fitted import Fitted, place
 from dprep.frames.given import Given, accept
@@ -24,7 +24,7 @@ from dprep.frames.layouts import TARGET, ArrayLayout
 from dprep.io.inputs import Input
 from dprep.parameters import Name, NameList, Parameters
 from dprep.scope import Scope
-from dprep.step import Analysis, Step
+from dprep.step import Step
 
 _PARAMETERS = ("steps", "passthrough", "target", "tables", "block_rows", "scratch")
 
@@ -45,7 +45,7 @@ class Pipeline:
 
     fitted_: Fitted
     results_: dict[str, Any]
-    """The result of each analysis, as a pandas DataFrame."""
+    """As pandas DataFrames: the result of each analysis, and the rows that `check` last dropped."""
 
     def __init__(
         self,
@@ -109,17 +109,15 @@ class Pipeline:
         stages = [Stage(step, place(i, step)) for i, step in enumerate(self.steps)]
         plan = Plan(stages, given.source, scope, self._tables(new=False))
         with self._settled(plan, applying) as execution:
-            results = {
-                stage.step.result_name: _to_pandas(stage.learnt, execution)
-                for stage in stages
-                if isinstance(stage.step, Analysis)
-            }
+            results = _results(execution)
             output = given.result(execution) if applying else None
         self.fitted_, self.results_ = Fitted.of(plan, scope, self._table_files()), results
         return output
 
     def _apply(self, given: Given, plan: Plan) -> Any:
         with self._settled(plan, applying=True) as execution:
+            if results := _results(execution):
+                self.results_ = self.results_ | results
             return given.result(execution)
 
     @contextmanager
@@ -238,6 +236,11 @@ def load(path: str | os.PathLike[str]) -> Pipeline:
     )
     pipeline.fitted_, pipeline.results_ = fitted, {}
     return pipeline
+
+
+def _results(execution: Execution) -> dict[str, Any]:
+    stages = with_results(execution.plan.stages)
+    return {name: _to_pandas(stage.result, execution) for name, stage in stages.items()}
 
 
 def _to_pandas(result: pa.Table | Source, execution: Execution) -> Any:

@@ -20,7 +20,7 @@ from dprep.engine.execute import Execution, silent
 from dprep.engine.plan import Plan
 from dprep.engine.runners import connect
 from dprep.engine.scratch import Scratch
-from dprep.engine.stage import Stage
+from dprep.engine.stage import Stage, with_results
 from dprep.errors import JobError, blame, listed, writing
 from dprep.fitted import Fitted
 from dprep.io import commit
@@ -81,7 +81,7 @@ def open_job(job: Job, dry: bool = False) -> OpenJob:
         places = (f"{job.place('steps', i)}: {step.step_name()}" for i, step in enumerate(steps))
         scope = replace(scope, is_written=settings.output is not None)
         plan = Plan(list(map(Stage, steps, places)), source, scope, tables, dry=dry)
-    _result_names(plan)
+    with_results(plan.stages)
     _check_partitions(job, plan)
     inputs = [main, *(specs[name] for name in tables)]
     return OpenJob(
@@ -154,16 +154,6 @@ def _destinations(job: Job, inputs: list[Input], files: list[File]) -> tuple[Pat
     return output, results
 
 
-def _result_names(plan: Plan) -> dict[str, Stage]:
-    named: dict[str, Stage] = {}
-    for stage in plan.stages:
-        if isinstance(stage.step, Analysis) and not stage.skipped:
-            if (name := stage.step.result_name) in named:
-                raise JobError(f"{stage.place}: two results are named {name!r}. Set name on one.")
-            named[name] = stage
-    return named
-
-
 def _check_partitions(job: Job, plan: Plan) -> None:
     by = job.settings.output.partition_by if job.settings.output else ()
     if not by or len(plan.bound.stages) < len(plan.stages) or plan.bound.scope.pending:
@@ -207,8 +197,8 @@ def _write_results(opened: OpenJob, execution: Execution, staged: Staged) -> Non
     fitted = opened.fitted or Fitted.of(opened.plan, opened.scope, opened.tables)
     with writing(opened.results):
         fitted.save(staged.folder / "pipeline.json")
-        for name, stage in _result_names(opened.plan).items():
-            path, result = staged.folder / f"{name}.parquet", stage.learnt
+        for name, stage in with_results(opened.plan.stages).items():
+            path, result = staged.folder / f"{name}.parquet", stage.result
             if isinstance(result, Source):
                 writer = PartWriter(staged.unsorted, staged.destination, result.types)
                 parts = execution.drain(name, result, writer)

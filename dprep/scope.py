@@ -94,6 +94,8 @@ class Scope:
     """Whether the run goes on to write the rows, and then hands each step's tally to `tallied`."""
     absent: frozenset[str] = frozenset()
     """Columns that new data lacks and need not have, such as the target. They read as missing."""
+    gone: frozenset[str] = frozenset()
+    """Those, and the columns that it may lack only as long as no step reads them."""
     tables: Mapping[str, Types] = field(default_factory=dict)
     """The columns of the other tables that steps refer to."""
 

@@ -15,6 +15,7 @@ Selection = Annotated[
     Annotated[NameList, Tag("<names>")] | Annotated[Selector, Tag("<selector>")],
     Discriminator(lambda value: "<selector>" if isinstance(value, dict | Selector) else "<names>"),
 ]
+ResultName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class Step(Parameters):
@@ -54,6 +55,16 @@ class Step(Parameters):
         """Whether new data passes this step untouched."""
         return not self.runs_on_new if self.on_new is None else self.on_new == "skip"
 
+    @property
+    def audits(self) -> bool:
+        """Whether `audit` is to run."""
+        return False
+
+    @property
+    def result_name(self) -> str | None:
+        """What the step's table in the results is called, if it has one."""
+        return None
+
     def key_columns(self) -> Names:
         """Columns that parameters such as `by` name. They must exist, and no default picks them."""
         return tuple(getattr(self, "by", ()))
@@ -78,6 +89,13 @@ class Step(Parameters):
         """Look at the data that the step is applied to, and return what `apply` needs."""
         yield from ()
         return learnt
+
+    def audit(self, scope: Scope) -> Fit[Any]:
+        """Look at every data set, even if none is written, and refuse it or return a result.
+
+        Later steps do not wait for it, so it shares their passes.
+        """
+        yield from ()
 
     def apply(self, block: Block, scope: Scope, prepared: Any) -> Block:
         """Transform one block. It holds the sources of only those columns that the pass needs."""
@@ -126,15 +144,14 @@ class Analysis(SelectingStep):
     Its `fit` returns an Arrow table, or a `Source` of blocks if the result can be large.
     """
 
-    name: str | None = Field(
-        None, pattern=r"^\w[\w.-]*$", description="The result's name. Default: the analysis's own."
+    name: ResultName | None = Field(
+        None, description="The result's name. Default: the analysis's own."
     )
 
     runs_on_new = False
 
     @property
     def result_name(self) -> str:
-        """What the result is called."""
         return self.name or self.step_name()
 
     @classmethod

@@ -122,7 +122,9 @@ class _Collecting(Gatherer):
     put: Put
 
     def of(self, block: Block) -> list[tuple[Stored, int]]:
-        return [(self.put([self.collect.pack(block)])[0], block.rows)] if block.rows else []
+        packed = self.collect.pack(block) if block.rows else block
+        rows = packed.rows if isinstance(packed, Block) else block.rows
+        return [(self.put([packed])[0], rows)] if rows else []
 
     def finish(self, total: list[tuple[Stored, int]], sides: Sides) -> list[Collected]:
         return collected(total)

@@ -44,7 +44,7 @@ class _Wait:
 
 @dataclass(eq=False)
 class _Running:
-    """A stage's `fit` or `prepare`, stopped at a yield."""
+    """A stage's `fit`, `prepare` or `audit`, stopped at a yield."""
 
     generator: Fit[Any]
     asked: Any = None
@@ -146,23 +146,28 @@ class Plan:
     def _advance(self, applying: bool) -> bool:
         """Run each stage that can go on. True if one has learnt, which may change later columns."""
         unfitted = [i for i, stage in enumerate(self.stages) if not (stage.fitted or stage.skipped)]
-        last = len(self.stages) if applying else max(unfitted, default=0)
+        unaudited = [i + 1 for i, stage in enumerate(self.stages) if stage.must_audit]
+        last = len(self.stages) if applying else max(unfitted + unaudited, default=0)
         for position, stage in enumerate(self.bound.stages):
-            if stage.skipped or stage.ready or (stage.fitted and position >= last):
+            done = stage.ready and not stage.must_audit
+            if stage.skipped or done or (stage.fitted and position >= last):
                 continue
             with blame(stage.place):
                 if not stage.fitted:
                     if self._resume(position, stage):
                         return True
-                else:
+                elif self._resume(position, stage) and stage.must_audit:
                     self._resume(position, stage)
         return False
 
     def _resume(self, position: int, stage: Stage) -> bool:
-        """Run a stage's `fit` or `prepare` until it waits. True if it has finished instead."""
+        """Run a stage's `fit`, `prepare` or `audit` until it waits. True if it ends instead."""
         step, scope = stage.step, stage.scope
         if stage not in self._running:
-            start = step.prepare(scope, stage.learnt) if stage.fitted else step.fit(scope)
+            if stage.ready:
+                start = step.audit(scope)
+            else:
+                start = step.prepare(scope, stage.learnt) if stage.fitted else step.fit(scope)
             self._running[stage] = _Running(start)
         running = self._running[stage]
         if not all(w.answered and all(s.fitted for s in w.through) for w in running.waits):
@@ -209,6 +214,9 @@ def _finish(wait: _Wait) -> Any:
 
 
 def _complete(stage: Stage, result: Any) -> None:
+    if stage.ready:
+        stage.audited, stage.findings = True, result
+        return
     if stage.fitted:
         stage.ready, stage.prepared = True, result
         return

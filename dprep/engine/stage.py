@@ -23,11 +23,24 @@ class Stage:
     """What `fit` returned: for an analysis, its result."""
     ready: bool = False
     prepared: Any = None
+    audited: bool = False
+    findings: Any = None
+    """What `audit` returned."""
     skipped: str | None = None
     """Why the step does not run on this data."""
     scope: Scope = field(default_factory=lambda: Scope({}))
     effect: Effect = field(default_factory=Effect)
     passes: list[int] = field(default_factory=list)
+
+    @property
+    def must_audit(self) -> bool:
+        """Whether the step has yet to audit this data."""
+        return self.step.audits and not (self.audited or self.skipped)
+
+    @property
+    def result(self) -> Any:
+        """Its table in the results: an Arrow table or a `Source`."""
+        return self.learnt if isinstance(self.step, Analysis) else self.findings
 
     @property
     def confined_to(self) -> str | None:
@@ -56,6 +69,17 @@ class Bound:
     def types(self) -> dict[str, Any]:
         """The columns that users get."""
         return {n: t for n, t in visible(self.scope.types).items() if n not in self.blank}
+
+
+def with_results(stages: Sequence[Stage]) -> dict[str, Stage]:
+    """The stages that have a table in the results, by its name."""
+    named: dict[str, Stage] = {}
+    for stage in stages:
+        if (name := stage.step.result_name) and not stage.skipped:
+            if name in named:
+                raise JobError(f"{stage.place}: two results are named {name!r}. Set name on one.")
+            named[name] = stage
+    return named
 
 
 def bind(
@@ -100,7 +124,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
         stage.skipped = "skipped on new data"
     elif scope.new:
         scope.require(stage.columns, getattr(step, "takes", None))
-    stage.scope = replace(scope, columns=stage.columns, absent=blank)
+    stage.scope = replace(scope, columns=stage.columns, absent=blank, gone=blank | lacking)
     stage.effect = effect = step.effect(stage.scope, stage.learnt)
     if step.learn_from and not effect.parts:
         stage.scope = replace(stage.scope, learn_from=step.learn_from)
@@ -109,6 +133,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
     if stage.skipped:
         return
     reads = {*(effect.rows or ()), *(n for made in _computed(stage).values() for n in made.sources)}
+    reads.update(stage.columns if step.audits else ())
     if absent := lacking & (reads if stage.fitted else {*stage.columns, *step.key_columns()}):
         present = [name for name in visible(scope.types) if name not in lacking | blank]
         raise JobError(
