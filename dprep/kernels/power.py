@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from dprep.kernels.jit import F1, F2, I1, kernel
+from dprep.kernels.jit import F1, I1, OutF2, kernel
 
 
 @kernel
-def sums(u: F1, z: F1, grown: F1, codes: I1, groups: int) -> F2:
-    """Per group, over `u` that is not NaN, where `z = power * u` and `grown = exp(z)`.
+def add_sums(u: F1, z: F1, grown: F1, codes: I1, result: OutF2) -> None:
+    """Add to each group's sums, given `z = power * u` and `grown = exp(z)`. NaN is skipped.
 
-    With y = (exp(z) - 1) / power: the sum of u, then those of y and of its first three derivatives
-    by the power, then the same for y squared.
+    With y = (exp(z) - 1) / power: they are of u, then of y and its first three derivatives by the
+    power, then of the same for y squared.
     """
-    result = np.zeros((groups, 9))
     for i in range(len(u)):
         t, w, e, code = u[i], z[i], grown[i], np.uint64(codes[i])
         if t != t:
@@ -40,4 +39,3 @@ def sums(u: F1, z: F1, grown: F1, codes: I1, groups: int) -> F2:
         result[code, 6] += 2 * y * y1
         result[code, 7] += 2 * (y1 * y1 + y * y2)
         result[code, 8] += 2 * (3 * y1 * y2 + y * y3)
-    return result

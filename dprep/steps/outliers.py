@@ -109,7 +109,7 @@ class RareBins(Binned):
     above: Floats
 
     def notes(self, columns: Names) -> list[str]:
-        return no_spread(self.groups, columns, ~self.rare.any(axis=2))
+        return no_spread(self.groups, columns, np.count_nonzero(self.rare, axis=2) == 0)
 
     def table(self, columns: Names) -> pa.Table:
         values = {

@@ -105,7 +105,8 @@ class ScaleMinMax(InvertibleStep):
 
 def _along(share: Floats, low: Any, high: Any) -> Floats:
     """The point that far from `low` to `high`, measured from the nearer so that both are exact."""
-    return np.where(share < 0.5, low + share * (high - low), high - (1 - share) * (high - low))
+    span = high - low
+    return np.asarray(np.where(share < 0.5, low + share * span, high - (1 - share) * span))
 
 
 def _refuse_outside(name: str, x: Floats, fitted: Any) -> None:

@@ -161,7 +161,7 @@ class ScaleQuantile(InvertibleStep):
         rung = learnt.bins(x).clip(1, last)
         below, above = learnt.pick("edges", rung - 1), learnt.pick("edges", rung)
         with np.errstate(divide="ignore"):
-            place = rung - (above - x) / (above - below)
+            place: Floats = rung - (above - x) / (above - below)
         tied = np.flatnonzero(x == above)
         place[tied] = (rung[tied] + learnt.take(tied).bins(np.nextafter(x[tied], np.inf)) - 1) / 2
         place /= learnt.pick("steps")

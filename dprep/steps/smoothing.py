@@ -1,7 +1,6 @@
 """Smoothing by bins."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,12 +9,12 @@ from pydantic import Field
 
 from dprep.columnwise import FormulaStep
 from dprep.data.groups import Keys
-from dprep.data.types import Array, Floats, Ints, Names
+from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, listed
 from dprep.learnt import per_group_table
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.summaries.histogram import Binned, Lookup, even_edges, histogram
+from dprep.summaries.histogram import Binned, Lookup, even_edges, histogram, quantile_edges
 from dprep.summaries.moments import Moments
 from dprep.summaries.quantiles import between, order_statistics
 from dprep.summary import Fit
@@ -100,12 +99,8 @@ class SmoothBins(FormulaStep):
         if self.binning == "width":
             moments = yield Moments(columns, by=self.by)
             return moments.groups, even_edges(moments.min, moments.max, self.bins)
-        found = yield from order_statistics(columns, partial(_around_cuts, self.bins), self.by)
-        weight = _cuts(self.bins, found.count) % self.bins / self.bins
-        low, high = np.split(found.values, 2, axis=2)
-        # Between neighbouring floats, rounding must not carry an edge onto the upper one.
-        edges = np.fmax(low, np.minimum(between(found.values, weight), np.nextafter(high, -np.inf)))
-        return found.groups, edges[..., :-1]
+        found = yield from quantile_edges(columns, self.bins, self.by)
+        return found.groups, found.values[..., :-1]
 
     def formula(self, x: Floats, learnt: Lookup) -> Array:
         bins = learnt.bins(x)
@@ -115,13 +110,3 @@ class SmoothBins(FormulaStep):
             y = np.where(x - y <= high - x, y, high)
         y[np.isnan(x)] = np.nan
         return y
-
-
-def _cuts(bins: int, count: Ints) -> Ints:
-    """Where each bin ends, in ranks times `bins`: whole numbers, so that none is rounded."""
-    return (count - 1).clip(0)[:, :, None] * np.arange(1, bins + 1)
-
-
-def _around_cuts(bins: int, count: Ints) -> Ints:
-    cuts = _cuts(bins, count)
-    return np.concatenate([cuts // bins, -(-cuts // bins)], axis=2)

@@ -1,6 +1,7 @@
 """Counts, sums and extremes between given edges. Bins are closed on the right."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dprep.data.groups import Groups, Keys
 from dprep.data.types import Floats, Ints, Names
 from dprep.kernels import binned, grouped
 from dprep.learnt import PerColumn
+from dprep.summaries.quantiles import Quantiles, between, order_statistics
 from dprep.summary import Fit, Summary
 
 
@@ -75,8 +77,31 @@ def histogram(columns: Names, groups: Keys, edges: Floats) -> Fit[Bins]:
 
 
 def even_edges(low: Floats, high: Floats, bins: int) -> Floats:
-    """The inner edges of bins of equal width, on a new last axis, as `numpy.linspace` has them."""
-    return low[..., None] + np.arange(1, bins) * ((high - low) / bins)[..., None]
+    """The inner edges of bins of equal width, on a new last axis. Whole numbers are exact."""
+    low, high, k = low[..., None], high[..., None], np.arange(1, bins)
+    with np.errstate(over="ignore"):
+        edges = low + (high - low) * k / bins
+    return np.where(np.isfinite(edges), edges, low / bins * (bins - k) + high / bins * k)
+
+
+def quantile_edges(columns: Names, bins: int, by: Names = ()) -> Fit[Quantiles]:
+    """The upper edges of bins of equal frequency. The last is the greatest value.
+
+    Ranks are worked out in integers: 0.7 * 90 in floats would put an edge just below its value.
+    """
+    found = yield from order_statistics(columns, partial(_around_cuts, bins), by)
+    low, high = np.split(found.values, 2, axis=2)
+    edges = between(found.values, _cuts(bins, found.count) % bins / bins)
+    return found._replace(values=np.where(edges < high, edges, low))
+
+
+def _cuts(bins: int, count: Ints) -> Ints:
+    return np.asarray((count - 1).clip(0)[:, :, None] * np.arange(1, bins + 1))
+
+
+def _around_cuts(bins: int, count: Ints) -> Ints:
+    cuts = _cuts(bins, count)
+    return np.concatenate([cuts // bins, -(-cuts // bins)], axis=2)
 
 
 class Lookup(NamedTuple):

@@ -20,7 +20,7 @@ from dprep.data.types import Floats, Names
 from dprep.errors import Error
 from dprep.kernels import power
 from dprep.summaries.moments import MomentValues
-from dprep.summary import Fit, Summary, together
+from dprep.summary import Accumulator, Fit, Grouped, Summary, together
 
 _LARGEST = 300
 """The most that `power * u` may be, so that squares and their sums stay finite."""
@@ -30,10 +30,11 @@ _MOST_PASSES = 60
 def log_ratio(x: Floats, pivot: Any, offset: float) -> Floats:
     """u for values on the pivot's side of 0, accurate both near the pivot and far from it."""
     step = x - pivot
-    u = np.minimum(np.abs(x), np.abs(pivot))
+    u: Floats = np.minimum(np.abs(x), np.abs(pivot))
     u += offset
     np.divide(np.abs(step), u, out=u)
-    return np.copysign(np.log1p(u, out=u), step, out=u)
+    np.copysign(np.log1p(u, out=u), step, out=u)
+    return u
 
 
 def from_log_ratio(u: Floats, pivot: Any, offset: float) -> Floats:
@@ -86,7 +87,7 @@ def _slope_at_zero(exponent: Floats, pivot: Floats) -> Floats:
 
 class _Sums(NamedTuple):
     values: Floats
-    """Of shape (groups, columns, 9), as `kernels.power.sums` gives them."""
+    """Of shape (groups, columns, 9), as `kernels.power.add_sums` gives them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,20 +98,39 @@ class _PowerSums(Summary[_Sums]):
     offset: float
 
     def partial(self, block: Block, groups: Groups) -> _Sums:
-        owners, state = self.keys.find(groups.keys), np.empty((len(groups), len(self.columns), 9))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for j, name in enumerate(self.columns):
-                x, pivot = block.floats(name), groups.spread(self.pivot[owners, j])
-                u = log_ratio(x, pivot, self.offset)
-                z = u * _power(x + pivot, groups.spread(self.exponent[owners, j]))
-                state[:, j] = power.sums(u, z, np.exp(z), groups.codes, len(groups))
-        return _Sums(state)
+        running = _Running(self)
+        running.add(block)
+        return self.select(running.total().state, self.keys.find(groups.keys))
+
+    def accumulator(self) -> Accumulator[_Sums]:
+        return _Running(self)
 
     def merge(self, a: _Sums, b: _Sums) -> _Sums:
         return _Sums(a.values + b.values)
 
     def finish(self, keys: Keys, state: _Sums) -> Floats:
         return state.values
+
+
+class _Running:
+    """The sums of all groups, which are known, so that blocks add to them in place."""
+
+    def __init__(self, summary: _PowerSums) -> None:
+        self.summary = summary
+        self.sums = np.zeros((len(summary.columns), len(summary.keys), 9))
+
+    def add(self, block: Block) -> None:
+        of = self.summary
+        groups = Groups(of.keys, of.keys.locate(block)) if of.by else Groups.of(block, ())
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j, name in enumerate(of.columns):
+                x, pivot = block.floats(name), groups.spread(of.pivot[:, j])
+                u = log_ratio(x, pivot, of.offset)
+                z = u * _power(x + pivot, groups.spread(of.exponent[:, j]))
+                power.add_sums(u, z, np.exp(z), groups.codes, self.sums[j])
+
+    def total(self) -> Grouped[_Sums]:
+        return Grouped(self.summary.keys, _Sums(self.sums.swapaxes(0, 1)))
 
 
 class Powers(NamedTuple):
@@ -145,7 +165,8 @@ def _estimate(
     pivot = np.where(mixed, 0, mean)
     exponent = np.where(mixed | ~active, 1.0, 2.0 * (pivot < 0))
     found = np.where(count > 0, [exponent, pivot, 0 * count, 0 * count + 1], np.nan)
-    above, below = np.full_like(count, -np.inf), np.full_like(count, np.inf)  # what is known of it
+    # The answer lies above one and below the other. A step that leaves them gives way to bisection.
+    above, below = np.full_like(count, -np.inf), np.full_like(count, np.inf)
     for number in range(_MOST_PASSES):
         if not len(used := np.flatnonzero(active.any(axis=0))):
             return found

@@ -85,7 +85,7 @@ def order_statistics(
     """
     levels = dict.fromkeys([by, ()] if overall else [by])
     centres = [around] * 2 if around is None else [around, around[-1:]]
-    wanted = [ranks] * 2 if callable(ranks) else [ranks, ranks[-1:]]
+    wanted: list[Ranks] = [ranks] * 2 if callable(ranks) else [ranks, ranks[-1:]]
     fits = (_ranked(columns, *each) for each in zip(wanted, levels, centres, strict=False))
     keys, counts, values = zip(*(yield from together(*fits)), strict=True)
     return Quantiles(keys[0], np.concatenate(counts), np.concatenate(values))
