@@ -155,3 +155,8 @@ def test_a_time_without_a_zone_is_in_the_columns(jobs, at):
     data = pd.DataFrame({"t": [midnight, midnight - pd.Timedelta(1, "ns")]})
     got = jobs.output(data, [{"split": {"along": "t", "at": at}}])
     assert got["split"].to_pylist() == ["test", "train"]
+
+
+def test_more_folds_than_rows(jobs):
+    with pytest.raises(dprep.Error, match="2 rows cannot fill 5 folds"):
+        jobs.run({"x": [1, 2]}, ["folds"])

@@ -23,7 +23,7 @@ from dprep.data.block import Block
 from dprep.data.columns import Column
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Ints, Names
-from dprep.errors import Error, JobError, listed, unknown
+from dprep.errors import Error, JobError, counted, listed, unknown
 from dprep.kernels import binned, draws, shares
 from dprep.parameters import Name, NameList
 from dprep.registry import register
