@@ -176,7 +176,7 @@ def _bytes(state: Any) -> int:
     return sum(getattr(values, "nbytes", 0) for values in state)
 
 
-def ask(request: Request) -> Fit[Any]:
+def ask(request: Request | tuple[Request, ...]) -> Fit[Any]:
     """One request as a generator, for `together`."""
     return (yield request)
 

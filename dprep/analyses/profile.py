@@ -20,7 +20,7 @@ from dprep.movement import Collect
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.step import Analysis
-from dprep.summaries.counts import Counted, Ranking, rank_rows
+from dprep.summaries.counts import Counted, Counts, Ranking, rank_rows
 from dprep.summaries.frequencies import Tally, commonest, count_values, tally_numbers
 from dprep.summaries.moments import Moments
 from dprep.summaries.quantiles import quantiles
@@ -47,7 +47,7 @@ class Profile(Analysis):
     """One row per column: type, gaps, distinct values, mode, range, moments and quartiles.
 
     All are exact, on a unique id too. `min`, `max`, `mean` and `std` (divisor n - 1) are of the
-    finite numbers. `least`, `greatest` and `mode` are text, and are given for any ordered type.
+    finite numbers. `mode` is text, as are `least` and `greatest`, the ends of all but floats.
     `findings` names what deserves a look: empty, constant, likely id, skew (the mean is over a
     fifth of a standard deviation from the median), outliers (over 3 interquartile ranges beyond
     the quartiles), stand-ins for missing values such as -999 or "N/A", and spellings that differ
@@ -69,13 +69,14 @@ class Profile(Analysis):
         names, types = scope.columns, scope.types
         numbers = tuple(name for name in names if kind_of(types[name]) == "numeric")
         ordered = tuple(name for name in names if kind_of(types[name]) not in ("other", "empty"))
-        summaries = Gaps(names), Moments(numbers, skip_infinite=True), Ends(ordered)
+        discrete = tuple(name for name in ordered if not pa.types.is_floating(types[name]))
+        summaries = Gaps(names), Moments(numbers, skip_infinite=True), Ends(discrete)
         if self.approximate:
             details = _estimated(scope, numbers, ordered, (yield from rank_rows()))
         else:
             details = _exact(scope, numbers, ordered)
-        gaps, moments, ends, (values, quartiles) = yield from together(
-            *map(ask, summaries), details
+        (gaps, moments, ends), (values, quartiles) = yield from together(
+            ask(summaries) if self.approximate else _once_counted(summaries), details
         )
 
         def spread(which: Names, found: Any, absent: Any = np.nan) -> list[Any]:
@@ -100,13 +101,19 @@ class Profile(Analysis):
                 "std": figures(moments.std(1)[0]),
                 **dict(zip(("q25", "median", "q75"), map(figures, quartiles.T), strict=True)),
                 "mode": spread(ordered, (_text(each.tally.mode) for each in values), None),
-                "least": spread(ordered, (_text(each[:1]) for each in ends), None),
-                "greatest": spread(ordered, (_text(each[1:]) for each in ends), None),
+                "least": spread(discrete, (_text(each[:1]) for each in ends), None),
+                "greatest": spread(discrete, (_text(each[1:]) for each in ends), None),
             }
         )
         rows = zip(table.to_pylist(), spread(ordered, values, None), strict=True)
         findings = ["; ".join(_findings(row, types[row["column"]], own)) for row, own in rows]
         return table.append_column("findings", arrays.texts(findings))
+
+
+def _once_counted(request: Any) -> Fit[Any]:
+    """The exact figures start from the row count, which takes no pass; so this waits for them."""
+    yield Counts()
+    return (yield request)
 
 
 def _exact(scope: Scope, numbers: Names, ordered: Names) -> Fit[tuple[list[Values], Floats]]:

@@ -15,7 +15,10 @@ _ODD = 0x9E3779B97F4A7C15
 
 def scramble(bits: Array) -> Array:
     """A one-to-one map of uint64 whose high bits depend on all the bits given."""
-    return (bits ^ (bits >> 32)) * np.uint64(_ODD)
+    mixed = bits >> 32
+    mixed ^= bits
+    mixed *= np.uint64(_ODD)
+    return mixed
 
 
 def unscramble(bits: Array) -> Array:

@@ -133,7 +133,7 @@ def _starts(values: Array) -> Ints:
 
 
 def _runs(columns: Names, depth: int, together: int, block: Block) -> tuple[Block, Ints]:
-    """Each column's distinct values, scrambled and sorted, so that their high bits are a bucket."""
+    """Each column's values, scrambled so that their high bits are a bucket, with fewer repeats."""
     keys, repeats, sizes = [], [], []
     tops = np.arange(1, 2**depth, dtype=np.uint64) << np.uint64(64 - depth)
     for name in columns:
@@ -142,11 +142,13 @@ def _runs(columns: Names, depth: int, together: int, block: Block) -> tuple[Bloc
         bits = scramble(
             bits_of(block[name].present() if floating else arrays.to_numpy(array.drop_null()))
         )
-        bits.sort()
-        extra = np.zeros(len(bits), np.uint8)
-        if (bits[1:] == bits[:-1]).any():
-            starts = _starts(bits)
+        extra, probe = np.zeros(len(bits), np.uint8), np.sort(bits[:: len(bits) // 2048 + 1])
+        if depth > 8 or (probe[1:] == probe[:-1]).sum() > len(probe) / 100:
+            starts = _starts(bits := np.sort(bits))
             bits, extra = bits[starts[:-1]], np.diff(starts) - 1
+        elif depth:  # thinning would not pay, so they need only be in the order of their buckets
+            top = (bits >> np.uint64(64 - depth)).astype(np.uint8)
+            bits = bits.take(np.argsort(top, kind="stable"))
         keys.append(bits)
         repeats.append(extra.astype(np.min_scalar_type(extra.max(initial=0))))
         sizes.append(np.diff([0, *np.searchsorted(bits, tops), len(bits)]))
@@ -173,11 +175,15 @@ def _tallied(types: Types, bucket: int, rows: Block) -> list[tuple[int, Tally]]:
     for start, stop in pairwise(_starts(column)):
         own, extra, type_ = key[start:stop], repeats[start:stop], kinds[column[start]]
         bits, repeated = np.sort(own), np.flatnonzero(extra)
-        starts = _starts(bits)
-        bits, counts = bits[starts[:-1]], np.diff(starts)
-        np.add.at(counts, np.searchsorted(bits, own[repeated]), extra[repeated].astype(np.int64))
-        mode = _least(unscramble(bits[counts == counts.max()]), type_)
-        tallies.append((int(column[start]), Tally(len(bits), mode, int(counts.max()))))
+        again = bits[1:][bits[1:] == bits[:-1]]
+        distinct, most = len(bits) - len(again), 0
+        if len(again) or len(repeated):  # the mode is among the values that come more than once
+            bits, which = np.unique(np.concatenate([again, own[repeated]]), return_inverse=True)
+            more = np.bincount(which, np.concatenate([np.ones(len(again)), extra[repeated]]))
+            bits, most = bits[more == more.max()], int(more.max())
+        tallies.append(
+            (int(column[start]), Tally(distinct, _least(unscramble(bits), type_), most + 1))
+        )
     return tallies
 
 
