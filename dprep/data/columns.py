@@ -185,4 +185,19 @@ def concatenate(columns: Sequence[Column]) -> Column:
         schemas = [pa.schema({"": plain(piece.type)}) for piece in pieces]
         common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         pieces = [piece.cast(common) for piece in pieces]
+    if getattr(pieces[0].type, "ordered", False):
+        return ArrowColumn(_in_category_order(pieces))
     return ArrowColumn(pa.concat_arrays(pieces))
+
+
+def _in_category_order(pieces: Sequence[pa.Array]) -> pa.Array:
+    """Ordered categories, end to end. If their orders disagree, the array has none."""
+    fullest = max(pieces, key=lambda piece: len(piece.dictionary))
+    joined = pa.concat_arrays([fullest[:0], *pieces])  # levels are merged as they come
+    ordered = all(is_subsequence(piece.dictionary, fullest.dictionary) for piece in pieces)
+    return pa.DictionaryArray.from_arrays(joined.indices, joined.dictionary, ordered=ordered)
+
+
+def is_subsequence(some: pa.Array, levels: pa.Array) -> bool:
+    """Whether these values are all among the levels, and in the same order."""
+    return bool(levels.filter(pc.is_in(levels, some)).equals(some))
