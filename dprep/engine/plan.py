@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from dprep.data.source import Source
-from dprep.data.types import Types, kind_of
+from dprep.data.types import Names, Types, kind_of
 from dprep.engine.route import Route, Tap, sources, trace
 from dprep.engine.stage import Stage, bind
 from dprep.errors import Error, blame
@@ -47,6 +47,7 @@ class _Running:
     """A stage's `fit`, `prepare` or `audit`, stopped at a yield."""
 
     generator: Fit[Any]
+    columns: Names
     asked: Any = None
     waits: list[_Wait] = field(default_factory=list)
     rounds: int = 0
@@ -163,12 +164,12 @@ class Plan:
     def _resume(self, position: int, stage: Stage) -> bool:
         """Run a stage's `fit`, `prepare` or `audit` until it waits. True if it ends instead."""
         step, scope = stage.step, stage.scope
-        if stage not in self._running:
+        if stage not in self._running or self._running[stage].columns != scope.columns:
             if stage.ready:
                 start = step.audit(scope)
             else:
                 start = step.prepare(scope, stage.learnt) if stage.fitted else step.fit(scope)
-            self._running[stage] = _Running(start)
+            self._running[stage] = _Running(start, scope.columns)
         running = self._running[stage]
         if not all(w.answered and all(s.fitted for s in w.through) for w in running.waits):
             return False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dprep.data.types import Names, Types, visible
+from dprep.data.types import Names, Types, kind_of, visible
 from dprep.errors import JobError, blame, listed, unknown
 from dprep.scope import PART, Effect, Made, NotYetError, Scope
 from dprep.step import Analysis, Step
@@ -118,7 +118,7 @@ def bind(
 def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozenset[str]) -> None:
     step = stage.step
     scope.require(step.key_columns())
-    if stage.columns is None:
+    if stage.columns is None or not (stage.fitted or _kinds_hold(stage, scope)):
         stage.columns = step.select(scope)
     if scope.new and step.skips_new:
         stage.skipped = "skipped on new data"
@@ -160,6 +160,13 @@ def _computed(stage: Stage) -> dict[str, Made]:
     if not stage.effect.rebuilds:
         return writes
     return {n: made for n, made in writes.items() if made.sources != (n,) or n in selected}
+
+
+def _kinds_hold(stage: Stage, scope: Scope) -> bool:
+    """False once an earlier step has left as it was a column that it was expected to convert."""
+    before, after = stage.scope.types, scope.types
+    changed = (n for n in stage.scope.columns if n in after and after[n] != before[n])
+    return all(kind_of(after[name]) == kind_of(before[name]) for name in changed)
 
 
 def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
