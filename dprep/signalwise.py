@@ -129,7 +129,7 @@ class SignalStep(SelectingStep):
                 f"a signal is one column of lists, or several columns of numbers, but {lists[0]!r} "
                 f"holds lists and is one of {listed(columns)}. Name the signal in columns."
             )
-        scope.require(() if lists else columns, ("numeric",))
+        scope.require(() if lists else columns, ["numeric"])
         return columns
 
     def names(self, kept: Ints) -> Names:

@@ -51,6 +51,15 @@ def test_scikit_learn_finds_nothing_to_move_and_nothing_much_better(either_way):
     assert objective(x, centres) < 1.05 * KMeans(4, n_init=10, random_state=0).fit(x).inertia_
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_cluster_among_large_ones_is_found(seed):
+    rng = np.random.default_rng(0)
+    centres, truth = rng.normal(size=(10, 32)), rng.choice(10, 3000, p=np.arange(1, 11) / 55)
+    x = centres[truth] + rng.normal(size=(3000, 32))
+    got = dprep.kmeans(x, k=10, seed=seed).to_numpy()[:, 2:]
+    assert objective(x, got) < objective(x, centres)
+
+
 def test_neither_the_cut_nor_the_order_shows_where_clusters_are_unclear(jobs, either_way):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "y"])
     step = dprep.KMeans(k=4, max_iterations=3)

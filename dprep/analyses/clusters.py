@@ -19,7 +19,7 @@ class KMeans(Clustering, Analysis):
     is empty, so there are fewer than `k` if the distinct rows are. They are numbered in the order
     of their centres, by the first column and then the next.
 
-    The start is the best of 10 runs (fewer if `k` is above 20) of k-means++ on up to 16,000
+    The start is the best of 6 runs (fewer if `k` is above 20) of k-means++ on up to 16,000
     distinct rows, chosen by a hash of their values. If those are all, the run goes on until no row
     moves. Otherwise each of Lloyd's steps is a pass over all rows. Like any k-means it finds a
     local optimum, which depends on `seed`, but not on how the rows are cut.

@@ -62,7 +62,7 @@ def unpacked(block: Block, name: str, length: int = 0) -> Array:
 def packed(x: Array, type_: pa.DataType) -> pa.Array:
     """The inverse of `unpacked`. A signal that is all gaps becomes a missing list."""
     values = arrays.from_numpy(x.T.ravel())
-    gaps = arrays.from_numpy(np.isnan(x).all(axis=0))
+    gaps = arrays.from_numpy(np.asarray(np.isnan(x).all(axis=0)))
     return pa.FixedSizeListArray.from_arrays(values, len(x), mask=gaps).cast(type_)
 
 

@@ -49,7 +49,7 @@ class Centres(Learnt):
 
     def notes(self, columns: Names) -> list[str]:
         found, k = np.count_nonzero(self.rows[: len(self.groups)], axis=1), self.rows.shape[1]
-        where = f" in {counted(np.count_nonzero(found < k), 'group')}" * bool(self.groups.names)
+        where = f" in {counted(int((found < k).sum()), 'group')}" * bool(self.groups.names)
         notes = {
             f"{counted(self.gaps, 'row')} with a gap took no part in the clusters": self.gaps,
             f"too few distinct rows for {k:,} clusters{where}": (found < k).any(),
@@ -181,7 +181,7 @@ class Spheres(Centres):
     def notes(self, columns: Names) -> list[str]:
         notes = super().notes(columns)
         if small := np.count_nonzero(((self.rows > 0) & np.isnan(self.limit))[: len(self.groups)]):
-            notes.append(f"{counted(small, 'cluster')} had too few rows to count")
+            notes.append(f"{counted(int(small), 'cluster')} had too few rows to count")
         if np.isinf(self.limit).any():
             notes.append("where the spread is 0, nothing is an outlier")
         return notes
@@ -234,7 +234,7 @@ class OutliersCluster(Clustering, RowOutliers):
             return np.full(block.rows, np.nan), x
         centres = np.where(counts[..., None], prepared.centres, np.nan)
         codes = prepared.groups.locate(block)
-        codes[~counts.any(axis=1)[codes]] = len(centres) - 1
+        codes[np.count_nonzero(counts, axis=1)[codes] == 0] = len(centres) - 1
         known = x if len(used) == len(x) else x[used]
         cell, squares = nearest(known, codes, centres[..., used])
         # Rows with a gap found no centre, nor did those so far out that the squares overflow.

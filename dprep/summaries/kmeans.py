@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -159,8 +159,20 @@ def _relocated(means: Floats, tally: Tally, wanted: Flags) -> tuple[Floats, bool
     group = np.flatnonzero(wanted)
     if not len(group):
         return means, False
-    centres, rows, each = means[group], tally.rows[group], np.arange(len(group))
-    cost, pair = np.full(len(group), np.inf), np.zeros((2, len(group)), np.int64)
+    centres, rows = means[group], tally.rows[group]
+    cost, _, freed = _join_cheapest(centres, rows)
+    gain = np.where(rows > 0, _squared(tally.farthest[group] - centres), 0)
+    centres[freed] = tally.farthest[group, gain.argmax(axis=1)]
+    pays = gain.max(axis=1) > cost * (1 + 1e-9)
+    result = means.copy()
+    result[group[pays]] = centres[pays]
+    return result, bool(pays.any())
+
+
+def _join_cheapest(centres: Floats, rows: Floats) -> tuple[Floats, Any, Any]:
+    """Move two centres of each group to their mean. Gives what that costs, and where they are."""
+    each = np.arange(len(rows))
+    cost, pair = np.full(len(rows), np.inf), np.zeros((2, len(rows)), np.int64)
     for j in range(1, rows.shape[1]):
         left, right = rows[:, :j], rows[:, j, None]
         ward = _squared(centres[:, :j] - centres[:, j, None]) * left * right
@@ -171,12 +183,7 @@ def _relocated(means: Floats, tally: Tally, wanted: Flags) -> tuple[Floats, bool
     a, b = (each, pair[0]), (each, pair[1])
     share = rows[b] / np.maximum(rows[a] + rows[b], 1)
     centres[a] = centres[b] = centres[a] + (centres[b] - centres[a]) * share[:, None]
-    gain = np.where(rows > 0, _squared(tally.farthest[group] - centres), 0)
-    centres[b] = tally.farthest[group, gain.argmax(axis=1)]
-    pays = gain.max(axis=1) > cost * (1 + 1e-9)
-    result = means.copy()
-    result[group[pays]] = centres[pays]
-    return result, bool(pays.any())
+    return cost, a, b
 
 
 class _Points:
@@ -189,12 +196,13 @@ class _Points:
         self.edges = np.arange(count + 1) * size
 
     def best_start(self, k: int, seed: int) -> Floats:
-        """Each group's best centres from 10 starts; from fewer if k is above 20."""
+        """Each group's best centres from 6 starts; from fewer if k is above 20."""
         rng = np.random.default_rng(seed)
-        best = self.settle(self._spread_out(k, rng), TOLERANCE)
+        best = self.settle(self._generous(k, rng), TOLERANCE)
         centres, least = best.centres, best.squares.sum(axis=1)
-        for _ in range(min(10, 200 // k) - 1):
-            found = self.settle(self._spread_out(k, rng), TOLERANCE)
+        for number in range(1, min(6, 120 // k)):
+            start = self._spread_out if number % 2 else self._generous
+            found = self.settle(start(k, rng), TOLERANCE)
             better = found.squares.sum(axis=1) < least
             centres[better], least[better] = found.centres[better], found.squares[better].sum(1)
         return centres
@@ -213,6 +221,20 @@ class _Points:
     def _tally(self, centres: Floats) -> Tally:
         found = clusters.nearest(self.x, self.edges, centres)
         return Tally.of(self.x, self.copies.ravel(), found, centres)
+
+    def _generous(self, k: int, rng: np.random.Generator) -> Floats:
+        """Find too many clusters and join them down to k, which seldom misses a small one."""
+        spare = min(k, 10)
+        centres, rows, *_ = self.settle(self._spread_out(k + spare, rng), 10 * TOLERANCE)
+        for _ in range(spare):
+            over = np.count_nonzero(rows, axis=1) > k
+            some, counts = centres[over], rows[over]
+            _, kept, freed = _join_cheapest(some, counts)
+            counts[kept] += counts[freed]
+            some[freed], counts[freed] = np.nan, 0
+            centres[over], rows[over] = some, counts
+        order = np.argsort(rows == 0, axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(centres, order[..., None], axis=1)
 
     def _spread_out(self, k: int, rng: np.random.Generator) -> Floats:
         """Greedy k-means++: of a few points drawn by squared distance, take the best."""
