@@ -1,8 +1,9 @@
 """What a step sees of the table at its place in the job, and what it declares that it does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import pyarrow as pa
@@ -64,6 +65,11 @@ class Effect:
     def writes(self) -> dict[str, Made]:
         """All columns written, old and new."""
         return {**self.replaces, **self.adds}
+
+
+def sources_of(columns: Iterable[Made]) -> Iterator[str]:
+    """What these are computed from. Thousands of columns may share one tuple of thousands."""
+    return chain.from_iterable({id(made.sources): made.sources for made in columns}.values())
 
 
 class NotYetError(Exception):

@@ -19,7 +19,7 @@ from dprep.data.groups import canonical
 from dprep.data.types import HIDDEN, Flags, Names, Types, kind_of
 from dprep.engine.stage import Stage
 from dprep.errors import blame
-from dprep.scope import PART, Effect, Made, Scope
+from dprep.scope import PART, Effect, Made, Scope, sources_of
 from dprep.step import Step
 from dprep.summary import Request
 
@@ -160,7 +160,7 @@ def sources(stage: Stage, needed: Mapping[str, None]) -> dict[str, None] | None:
     wanted = [name for name in needed if name in writes]
     if not wanted and stage.effect.rows is None and not stage.effect.rebuilds:
         return None
-    reads = [*(stage.effect.rows or ()), *(n for name in wanted for n in writes[name].sources)]
+    reads = [*(stage.effect.rows or ()), *sources_of(writes[name] for name in wanted)]
     if stage.confined_to:
         reads += [PART, *(name for name in wanted if name in stage.scope.types)]
     return dict.fromkeys([*(name for name in needed if name not in writes), *reads])

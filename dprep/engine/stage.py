@@ -6,7 +6,7 @@ from typing import Any
 
 from dprep.data.types import Names, Types, kind_of, visible
 from dprep.errors import JobError, blame, listed, unknown
-from dprep.scope import PART, Effect, Made, NotYetError, Scope
+from dprep.scope import PART, Effect, Made, NotYetError, Scope, sources_of
 from dprep.step import Analysis, Step
 
 
@@ -109,7 +109,7 @@ def bind(
             unmade |= {name: made.type for name, made in added.items()}
             continue
         writes = _computed(stage)
-        empty = {n for n, made in writes.items() if made.sources and gone >= {*made.sources}}
+        empty = {n for n, made in writes.items() if made.sources and gone.issuperset(made.sources)}
         blank, lacking = (blank - writes.keys()) | empty, lacking - writes.keys()
         scope = _after(scope, effect, stage)
     return Bound(stages, scope, blank | lacking, unmade)
@@ -132,7 +132,7 @@ def _bind_one(stage: Stage, scope: Scope, blank: frozenset[str], lacking: frozen
         stage.skipped = stage.skipped or f"skipped, since the data has no {listed(sorted(absent))}"
     if stage.skipped:
         return
-    reads = {*(effect.rows or ()), *(n for made in _computed(stage).values() for n in made.sources)}
+    reads = {*(effect.rows or ()), *sources_of(_computed(stage).values())}
     reads.update(stage.columns if step.audits else ())
     if absent := lacking & (reads if stage.fitted else {*stage.columns, *step.key_columns()}):
         present = [name for name in visible(scope.types) if name not in lacking | blank]
