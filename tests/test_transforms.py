@@ -182,6 +182,13 @@ def test_the_share_of_energy_is_that_of_the_output(jobs, writes, tmp_path):
         assert run.record["steps"][0]["counts"] == {"signals with a gap": 1}
 
 
+def test_the_share_of_energy_is_known_when_a_later_step_rebuilds_the_table(jobs):
+    run = jobs.run(wide(walks(8)), [ReduceDCT(), dprep.ReduceClusters(k=2)])
+    assert run.record["steps"][0]["notes"] == [
+        "keeps 8 of 8 coefficients, with 100.00% of the energy"
+    ]
+
+
 @pytest.mark.parametrize("keep", [None, 3, 0.9])
 def test_pca_is_scikit_learns(jobs, keep):
     x = walks(7, rows=60)

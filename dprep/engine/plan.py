@@ -165,6 +165,10 @@ class Plan:
         """Run a stage's `fit`, `prepare` or `audit` until it waits. True if it ends instead."""
         step, scope = stage.step, stage.scope
         if stage not in self._running or self._running[stage].columns != scope.columns:
+            # The last pass starts at the last new table, so it tallies no step before that.
+            later = self.stages[position:]
+            if len(self.bound.stages) < len(self.stages) or any(s.effect.rebuilds for s in later):
+                scope = replace(scope, is_written=False)
             if stage.ready:
                 start = step.audit(scope)
             else:

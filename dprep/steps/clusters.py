@@ -148,6 +148,8 @@ class ReduceClusters(Clustering):
             return learnt, (yield from rank_rows(self.by))
         learnt = (yield from self.fit(scope)) if scope.new else learnt
         types = {name: made.type for name, made in self.effect(scope, learnt).adds.items()}
+        if not learnt:  # `dprep plan` has fitted nothing
+            return source_of(types, [])
         return source_of(types, Block.of(Block.of(learnt.table(scope.columns)).table(types)))
 
     def apply(self, block: Block, scope: Scope, prepared: tuple[Centres, Ranking]) -> Block:

@@ -45,7 +45,7 @@ class Components(Projection):
 class ReducePCA(SignalStep):
     """Replace a signal by its principal components `pc_0`, `pc_1`, ...
 
-    A signal is the selected columns, or one column of lists, of up to 5,791 values. They are
+    A signal is the selected columns, or one column of lists, of up to 5,700 values. They are
     centred but not scaled, and each axis has its largest weight positive, as in scikit-learn.
     Rows with a gap are not learnt from, and give missing components. The axes come from a QR
     decomposition, so small components stay accurate beside large ones.
