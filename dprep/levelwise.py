@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,10 @@ from pydantic import Field
 from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.casting import as_text
-from dprep.data.groups import Keys
-from dprep.data.types import Array, Flags, Ints, Names
-from dprep.errors import Error
+from dprep.data.casting import as_text, converted
+from dprep.data.groups import Keys, canonical
+from dprep.data.types import Array, Flags, Ints, Kind, Names, kind_of, plain
+from dprep.errors import Error, JobError
 from dprep.learnt import Learnt
 from dprep.scope import Effect, Made, Scope, Selector
 from dprep.step import SelectingStep
@@ -51,6 +51,18 @@ def labels_of(levels: Keys) -> pa.Array:
     return as_text(levels.values[0])
 
 
+def levels_given(name: str, texts: Sequence[str], type_: pa.DataType) -> Keys:
+    """Levels that a job writes out, in the type of their column."""
+    type_ = pa.string() if kind_of(type_) == "empty" else plain(type_)
+    try:
+        levels = Keys((name,), (canonical(converted(name, arrays.texts(texts), type_)),))
+    except (Error, pa.ArrowException) as error:
+        raise JobError(str(error)) from None
+    if len(levels.union([])[0]) < len(levels):
+        raise JobError(f"a level of column {name!r} is given twice.")
+    return levels
+
+
 def labelled(codes: Ints, labels: pa.Array, missing: Flags) -> pa.Array:
     """Each row's label, as text that is never expanded."""
     return pa.DictionaryArray.from_arrays(
@@ -78,7 +90,7 @@ def in_place(scope: Scope, made: Mapping[str, Sequence[tuple[str, Made]]], keep:
 class LevelStep(SelectingStep):
     """Takes text and categories by default, and other columns that hold levels when asked to."""
 
-    takes = ("categorical", "numeric", "boolean", "temporal")
+    takes: ClassVar[tuple[Kind, ...]] = ("categorical", "numeric", "boolean", "temporal")
 
     def select(self, scope: Scope) -> Names:
         chosen = self.columns or Selector()
@@ -97,7 +109,7 @@ class LevelStep(SelectingStep):
         if not unknown.any() or not (unseen := unknown & ~block[name].missing()).any():
             return
         if getattr(self, "unseen", None) == "fail":
-            value = as_text(block[name].take(unseen.argmax(keepdims=True)).arrow())[0].as_py()
+            value = as_text(block[name].take(np.flatnonzero(unseen)[:1]).arrow())[0].as_py()
             raise Error(
                 f"column {name!r} holds {value!r:.80}, which is not one of its known levels. "
                 "Correct it, or set unseen: missing."

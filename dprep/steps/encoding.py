@@ -11,12 +11,20 @@ from pydantic import BeforeValidator, Field
 from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.casting import as_text, converted
-from dprep.data.groups import Groups, Keys, canonical
-from dprep.data.types import Array, Ints, Names, kind_of, plain
+from dprep.data.casting import as_text
+from dprep.data.groups import Groups, Keys
+from dprep.data.types import Array, Ints, Names, plain
 from dprep.errors import Error, JobError, counted
 from dprep.kernels import hashing
-from dprep.levelwise import Levels, LevelStep, RecodingStep, Unseen, labelled, labels_of
+from dprep.levelwise import (
+    Levels,
+    LevelStep,
+    RecodingStep,
+    Unseen,
+    labelled,
+    labels_of,
+    levels_given,
+)
 from dprep.parameters import Name, as_written
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
@@ -59,9 +67,9 @@ class EncodeOrdinal(RecodingStep):
         return pa.float64() if self.unit else pa.int32()
 
     def fit(self, scope: Scope) -> Fit[Levels]:
-        orders = self.order
-        orders = orders if isinstance(orders, dict) else dict.fromkeys(scope.columns, orders)
-        levels = {n: _ordered(n, order, scope.types[n]) for n, order in orders.items() if order}
+        given = self.order or {}
+        orders = given if isinstance(given, dict) else dict.fromkeys(scope.columns, given)
+        levels = {n: levels_given(n, order, scope.types[n]) for n, order in orders.items()}
         asked = {
             name: CategoryOrder((name,))
             if getattr(scope.types[name], "ordered", False)
@@ -81,17 +89,6 @@ class EncodeOrdinal(RecodingStep):
 
     def inverse(self) -> Step:
         return DecodeOrdinal(unit=self.unit)
-
-
-def _ordered(name: str, order: list[str], type_: pa.DataType) -> Keys:
-    type_ = pa.string() if kind_of(type_) == "empty" else plain(type_)
-    try:
-        levels = Keys((name,), (canonical(converted(name, arrays.texts(order), type_)),))
-    except (Error, pa.ArrowException) as error:
-        raise JobError(f"order: {error}") from None
-    if len(levels.union([])[0]) < len(levels):
-        raise JobError(f"the order of column {name!r} gives a level twice.")
-    return levels
 
 
 class DecodeOrdinal(Step):
@@ -181,7 +178,9 @@ class EncodeHash(LevelStep, ColumnStep):
         texts = as_text(array.cast(plain(array.type)))
         _, offsets, data = texts.buffers()
         offsets = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset :][: len(texts) + 1]
-        hashes = hashing.murmur(np.frombuffer(data or b"", np.uint8), offsets, self.seed)
+        hashes = hashing.murmur(
+            np.frombuffer(data or b"", np.uint8), offsets.astype(np.int64), self.seed
+        )
         buckets = (np.abs(hashes) % self.buckets).astype(np.int32)
         return arrays.from_numpy(buckets, arrays.missing_in(texts))
 

@@ -80,7 +80,7 @@ class DecodeOneHot(Step):
     """Undoes `encode_onehot`: a row gets the level of its greatest value, if that is above 0."""
 
     def effect(self, scope: Scope, learnt: Levels) -> Effect:
-        adds, home = {}, {}
+        adds, home = {}, dict[str, str]()
         for levels in filter(len, learnt.levels):
             indicators = tuple(_indicators(levels))
             adds[levels.names[0]] = Made(levels.values[0].type, indicators)

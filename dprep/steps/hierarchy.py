@@ -13,10 +13,10 @@ from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import converted
-from dprep.data.groups import Keys, canonical
+from dprep.data.groups import Keys
 from dprep.data.types import Array, Ints, Names, fractional, kind_of, plain
 from dprep.errors import Error, JobError
-from dprep.levelwise import LevelStep, Unseen, labelled
+from dprep.levelwise import LevelStep, Unseen, labelled, levels_given
 from dprep.parameters import as_written
 from dprep.registry import register
 from dprep.scope import Effect, Scope
@@ -138,13 +138,10 @@ class Generalize(LevelStep, ColumnStep):
         ordered = kind_of(type_) in ("numeric", "temporal")
         ranges = dict.fromkeys(text for text in leaves if ordered and _RANGE.fullmatch(text))
         single = [text for text in leaves if text not in ranges]
-        values = Keys((name,), (canonical(converted(name, arrays.texts(single), type_)),))
-        if len(values.union([])[0]) < len(values):
-            raise Error(f"column {name!r}: a value is given twice, in two spellings.")
         low, high, rising = _bounds(name, list(ranges), type_)
         return Lookup(
             arrays.texts(list(number)),
-            values,
+            levels_given(name, single, type_),
             np.array([*(number[leaves[text]] for text in single), -1]),
             low,
             high,

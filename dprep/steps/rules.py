@@ -236,7 +236,7 @@ class Check(Step):
             if BROKEN in scope.types:
                 raise JobError(f"rejected rows get a column {BROKEN!r}. Drop the one there is.")
             return Effect(rows=_together(rule.reads for rule in rules.values()))
-        made = {}
+        made: dict[str, Made] = {}
         for name, rule in rules.items() if self.action == "blank" else ():
             if not self._blanks(rule):
                 raise JobError(f"rule {name!r} reads no column that may be blanked.")
