@@ -23,7 +23,7 @@ class ModelReady(Benchmark):
             return table.select(*wanted).collect(engine="streaming").row(0, named=True)
 
         table, x = pl.scan_parquet(source), pl.col(FLOATS)
-        reach = (3 * (x.var(ddof=0) * x.count() / pl.len()).sqrt()).name.suffix("_reach")
+        reach = ((x.var(ddof=0) * x.count() / pl.len()).sqrt() * 3).name.suffix("_reach")
         first = learn(x.mean(), reach, pl.col("channel").unique().sort().implode())
         table = table.with_columns(
             pl.col(c)
