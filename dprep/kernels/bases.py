@@ -74,7 +74,7 @@ class Haar(Basis):
         while (half := len(x)) < self.size:
             step = y[half : 2 * half] * np.sqrt(half / self.size)
             x = np.stack([x + step, x - step], axis=1).reshape(2 * half, -1)
-        return x.take(self.slots, axis=0)
+        return np.asarray(x[self.slots])
 
 
 class Waves(Basis):
