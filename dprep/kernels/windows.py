@@ -9,7 +9,7 @@ import numpy as np
 
 from dprep.kernels.jit import F1, F2, I1, I2, OutF1, helper, kernel
 
-NETWORK_WIDTH = 12
+NETWORK_WIDTH = 11
 """Windows up to this size are sorted afresh, many side by side, which needs no branch."""
 ARRAY_WIDTH = 1500
 """Up to this size one sorted array slides along. Beyond it, a tree counts the values by rank."""
@@ -102,39 +102,46 @@ def _between(a: float, b: float) -> float:
 
 @kernel
 def _by_network(x: F1, low: I1, high: I1, pairs: I2, width: int, rounds: int) -> F2:
-    """Lane k holds the k-th value of each window of a tile. Gaps are infinite, and so sort last."""
-    result = np.empty((rounds, len(x)))
-    lanes, counts = np.empty((width, _TILE)), np.empty(_TILE, np.int64)
+    """Lane `at[k]` holds the k-th value of each window of a tile. Gaps are infinite, to sort last.
+
+    Every loop writes to a spare lane. In place it would compile to masked stores, which are slow.
+    """
+    result, counts = np.empty((rounds, len(x))), np.empty(_TILE, np.int64)
+    lanes, at = np.empty((width + 2, _TILE + 8)), np.arange(width + 2)  # staggered in the cache
     for first in range(0, len(x), _TILE):
         starts, stops = low[first : first + _TILE], high[first : first + _TILE]
-        size = len(starts)
-        counts[:] = 0
+        own, size, shifts = x[first : first + _TILE], len(starts), 0
+        for i in range(size):
+            counts[i], shifts = 0, shifts + (starts[i] - starts[0] != i)
         for k in range(width):
-            lane = lanes[k]
-            for i in range(size):
-                lane[i] = x[np.uint64(min(starts[i] + k, len(x) - 1))]
-            for i in range(size):
-                inside = (starts[i] + k < stops[i]) & (lane[i] == lane[i])
-                lane[i] = lane[i] if inside else np.inf
-                counts[i] += inside
-        own = x[first : first + size]
-        for round_ in range(rounds):
-            if round_:
-                centres = result[0, first : first + size]
-                for k in range(width):
-                    lane = lanes[k]
-                    for i in range(size):
-                        lane[i] = abs(lane[i] - centres[i])
-            for pair in range(len(pairs)):
-                lesser, greater = lanes[pairs[pair, 0]], lanes[pairs[pair, 1]]
+            lane, values, spare = lanes[at[k]], x[starts[0] + k :], lanes[at[width]]
+            if shifts or len(values) < size:
                 for i in range(size):
-                    a, b = lesser[i], greater[i]
-                    lesser[i], greater[i] = (a if a < b else b), (a if a > b else b)
-            found = result[round_, first : first + size]
+                    spare[i] = x[np.uint64(min(starts[i] + k, len(x) - 1))]
+                values = spare
+            for i in range(size):
+                value = values[i]
+                inside = (starts[i] + k < stops[i]) & (value == value)
+                lane[i] = value if inside else np.inf
+                counts[i] += inside
+        for round_ in range(rounds):
+            centres, found = result[0, first:], result[round_, first:]
+            for k in range(width * round_):
+                lane = lanes[at[k]]
+                for i in range(size):
+                    lane[i] = abs(lane[i] - centres[i])
+            for pair in range(len(pairs)):
+                p, q = pairs[pair, 0], pairs[pair, 1]
+                at[p], at[q], at[width], at[width + 1] = at[width], at[width + 1], at[p], at[q]
+                lesser, greater = lanes[at[p]], lanes[at[q]]
+                one, other = lanes[at[width]], lanes[at[width + 1]]
+                for i in range(size):
+                    lesser[i], greater[i] = min(one[i], other[i]), max(one[i], other[i])
             for i in range(size):
                 count = max(counts[i], 1)
-                a, b = lanes[np.uint64((count - 1) >> 1), i], lanes[np.uint64(count >> 1), i]
-                found[i] = _between(a, b) if own[i] == own[i] else np.nan
+                p, q = at[np.uint64((count - 1) >> 1)], at[np.uint64(count >> 1)]
+                median = _between(lanes[np.uint64(p), i], lanes[np.uint64(q), i])
+                found[i] = median + (0.0 if own[i] == own[i] else np.nan)
     return result
 
 
