@@ -17,12 +17,14 @@ from dprep.movement import Kept, Stored
 
 INLINE_BYTES = 2 * 2**10
 """Smaller values travel in the graph."""
+MAPPED_BYTES = 2**20
+"""Smaller values are read. A mapping holds its file open, and a bucket has a piece per block."""
 _ALIGN = 64
 
 
 @dataclass(frozen=True)
 class Filed:
-    """A value in a file, which is mapped, so that only the arrays that are used are read."""
+    """A value in a file. A large one is mapped, so that only the arrays that are used are read."""
 
     path: Path
     start: int
@@ -30,13 +32,21 @@ class Filed:
 
     def load(self) -> Any:
         try:
-            data = np.memmap(self.path, mode="r", offset=self.start, shape=self.stop - self.start)
+            view = self._view()
         except FileNotFoundError:
             raise _out_of_reach(self.path.parent) from None
-        view, count = data.data, int(data[-8:].view(np.int64)[0])
-        spans = data[-8 - 16 * count : -8].view(np.int64).reshape(-1, 2).tolist()
+        count = view[-8:].cast("q")[0]
+        ends = view[-8 - 16 * count : -8].cast("q")
+        spans = zip(ends[::2], ends[1::2], strict=True)
         skeleton, *buffers = (view[start:stop] for start, stop in spans)
         return pickle.loads(skeleton, buffers=buffers)
+
+    def _view(self) -> memoryview:
+        if (size := self.stop - self.start) > MAPPED_BYTES:
+            return np.memmap(self.path, mode="r", offset=self.start, shape=size).data
+        with open(self.path, "rb") as file:
+            file.seek(self.start)
+            return memoryview(file.read(size))
 
 
 @dataclass(frozen=True)
