@@ -7,7 +7,6 @@ interleaved that the edges would be as large as the data, an exchange brings eac
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,8 +20,9 @@ from dprep.data.columns import Column, as_column
 from dprep.data.groups import Groups, Keys
 from dprep.data.series import Series, inverted, ranges
 from dprep.data.times import Along
-from dprep.data.types import HIDDEN, Array, Ints, Names, Types
+from dprep.data.types import HIDDEN, Array, Ints, Names
 from dprep.errors import JobError
+from dprep.kernels import packing
 from dprep.movement import BUCKET_BYTES, Exchange, Scan, Side
 from dprep.parameters import Name, NameList
 from dprep.scope import Scope
@@ -39,7 +39,7 @@ Formula = Callable[[Series], Callable[[str], Column | Array]]
 
 CHEAP_EDGES = 100_000
 """So many rows of edges, over all blocks, are scanned however small the table is."""
-_SERIES = HIDDEN + "series"
+_SERIES, _PACKED = HIDDEN + "series", HIDDEN + "packed"
 
 
 class SeriesStep(SelectingStep):
@@ -121,7 +121,7 @@ class Reader:
         if self.exchanged is None:
             rest = self._alone(block.filter(~scanned), names)
         else:
-            rest = self.exchanged.of(block).only(names)
+            rest = _unpacked(self.exchanged.of(block), first.columns).only(names)
         if not scanned.any():
             return rest
         both = Block.join([rest, self._alone(block.filter(scanned), names, self.contexts)])
@@ -137,9 +137,15 @@ class Reader:
 
 
 def read_in_order(
-    formula: Formula, edges: Sequence[Edges[Any]], if_repeated: str | None = None
+    formula: Formula,
+    edges: Sequence[Edges[Any]],
+    if_repeated: str | None = None,
+    on_floats: bool = True,
 ) -> Fit[Reader]:
-    """Make the passes that let each block evaluate a formula. `if_repeated` is as in `Extents`."""
+    """Make the passes that let each block evaluate a formula.
+
+    `if_repeated` is as in `Extents`. A formula that is `on_floats` reads and gives nothing else.
+    """
     first = edges[0]
     extents = Extents(by=first.by, along=first.along, if_repeated=if_repeated)
     if not first.by:
@@ -150,13 +156,13 @@ def read_in_order(
     scanned, exchanges = extent.blocks > 1, []
     if _are_interleaved(extent, sum(each.depth(extent) for each in edges)):
         # A series that would overfill a bucket is still scanned. There can be few of those.
-        most = BUCKET_BYTES // (8 * (len(first.columns) + 2))
+        most = BUCKET_BYTES // (12 * len(first.columns) + 48)  # with room for the work on it
         scanned = extent.rows > most
         if not scanned.all():
             rows = extent.rows[~scanned]
-            buckets = (np.cumsum(rows) - rows) // most
+            _, buckets = np.unique((np.cumsum(rows) - rows) // most, return_inverse=True)
             sent = keys.take(np.flatnonzero(~scanned))
-            exchanges = [_exchange(formula, first, sent, buckets)]
+            exchanges = [_Regrouping(formula, first, sent, buckets, on_floats).request()]
     if not scanned.all():
         edges = [replace(each, only=keys.take(np.flatnonzero(scanned))) for each in edges]
     scans = [Scan(each, each.backward) for each in edges if scanned.any()]
@@ -188,25 +194,51 @@ def _evaluate(formula: Formula, names: Sequence[str], own: Series, *context: Ser
     return Block(dict(zip(names, columns, strict=True)), len(own))
 
 
-def _exchange(formula: Formula, edges: Edges[Any], sent: Keys, buckets: Ints) -> Exchange:
-    buckets = np.unique(buckets, return_inverse=True)[1]
-    carried = tuple(name for name in edges.reads if name not in edges.by)
-    scatter = partial(_scatter, sent, buckets, carried)
-    work = partial(_whole_series, formula, edges.types, edges.along)
-    return Exchange(edges.reads, int(buckets[-1]) + 1, scatter, work, "side")
+@dataclass(frozen=True)
+class _Regrouping:
+    """The exchange that brings each of some series together, and evaluates a formula there."""
+
+    formula: Formula
+    edges: Edges[Any]
+    keys: Keys
+    buckets: Ints
+    """The bucket of each key. Those of one bucket are consecutive."""
+    packs: bool
+    """Whether the columns travel as one array of floats, row by row, which is twice as fast."""
+
+    def request(self) -> Exchange:
+        count = int(self.buckets[-1]) + 1
+        return Exchange(self.edges.reads, count, self._scatter, self._work, "side")
+
+    def _scatter(self, block: Block) -> tuple[Block, Ints]:
+        edges, series = self.edges, self.keys.locate(block)
+        leaves = series < len(self.keys)
+        rows = block.only(name for name in edges.reads if name not in edges.by)
+        if self.packs:
+            packed = packing.to_rows(block.matrix(edges.columns), np.arange(block.rows))
+            rows = rows.only([edges.along.name] if edges.along else []).write({_PACKED: packed})
+        rows = rows.write({_SERIES: series.astype(np.int32)})
+        return rows.filter(leaves), self.buckets[series[leaves]]
+
+    def _work(self, bucket: int, rows: Block) -> Block:
+        names, along = self.edges.columns, self.edges.along
+        start, stop = np.searchsorted(self.buckets, [bucket, bucket + 1])
+        codes = arrays.to_numpy(rows[_SERIES].arrow()) - start
+        groups = Groups(self.keys.take(np.arange(start, stop)), codes)
+        if not self.packs:
+            return _evaluate(self.formula, names, Series.of(rows, groups, along))
+        order = groups.order()
+        columns = packing.to_columns(rows[_PACKED].floats(), order)
+        rows = rows.only([along.name] if along else []).take(order)
+        rows = rows.write(dict(zip(names, columns, strict=True)))
+        compute = self.formula(Series.of(rows, Groups(groups.keys, codes[order]), along))
+        for name, column in zip(names, columns, strict=True):
+            column[:] = compute(name)
+        return Block({}, rows.rows).write({_PACKED: packing.to_rows(columns, order)})
 
 
-def _scatter(sent: Keys, buckets: Ints, carried: Names, block: Block) -> tuple[Block, Ints]:
-    series = sent.locate(block)
-    rows = block.only(carried).write({_SERIES: series.astype(np.int32)})
-    leaves = series < len(sent)
-    return rows.filter(leaves), buckets[series[leaves]]
-
-
-def _whole_series(
-    formula: Formula, types: Types, along: Along | None, number: int, rows: Block
-) -> Block:
-    codes = arrays.to_numpy(rows[_SERIES].arrow()).astype(np.int64)
-    codes -= codes.min()  # a bucket's series have consecutive numbers
-    numbers = Keys((_SERIES,), (arrays.from_numpy(np.arange(codes.max() + 1)),))
-    return _evaluate(formula, list(types), Series.of(rows, Groups(numbers, codes), along))
+def _unpacked(rows: Block, names: Names) -> Block:
+    if _PACKED not in rows:
+        return rows
+    columns = packing.to_columns(rows[_PACKED].floats(), np.arange(rows.rows))
+    return Block({}, rows.rows).write(dict(zip(names, columns, strict=True)))

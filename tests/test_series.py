@@ -43,7 +43,7 @@ def travel(request, monkeypatch):
     """Small tables are always scanned, unless the limits are as small."""
     if request.param != "scan":
         monkeypatch.setattr(series, "CHEAP_EDGES", 0)
-        monkeypatch.setattr(series, "BUCKET_BYTES", 32 * (100 if request.param == "both" else 200))
+        monkeypatch.setattr(series, "BUCKET_BYTES", 72 * (100 if request.param == "both" else 200))
 
 
 def check(step, oracle, frame=None, block_rows=23):
@@ -260,7 +260,7 @@ def test_the_exchange_gives_what_the_scan_gives_on_a_cluster(jobs, cluster, monk
     )
     want = jobs.run(table, steps).output
     monkeypatch.setattr(series, "CHEAP_EDGES", 0)
-    monkeypatch.setattr(series, "BUCKET_BYTES", 32 * 420)
+    monkeypatch.setattr(series, "BUCKET_BYTES", 72 * 420)
     files = [table[:900], table[:0], table[900:]]
     assert_same(jobs.run(files, steps, cluster.scheduler_address, block_rows=200).output, want, 0)
 

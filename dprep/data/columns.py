@@ -97,6 +97,8 @@ class NumpyColumn(Column):
         return np.asarray(self.values != self.values)
 
     def take(self, positions: Array) -> Column:
+        if self.values.ndim > 1:  # packed rows, which `take` copies whole
+            return NumpyColumn(self.values.take(positions, axis=0))
         return NumpyColumn(self.values[positions])
 
     def slice(self, start: int, stop: int) -> Column:

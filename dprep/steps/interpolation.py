@@ -128,7 +128,7 @@ class ImputeInterpolate(SeriesColumnStep):
         edges = self.kept_rows(scope, reach, reach if looks_ahead else None)
         remedy = "merge those rows first, or use method: linear." if self._is_curve else None
         formula = partial(self._formula, self._longest(scope))
-        return (yield from read_in_order(formula, edges, remedy))
+        return (yield from read_in_order(formula, edges, remedy, on_floats=not self._copies))
 
     def _longest(self, scope: Scope) -> int | None:
         timed = isinstance(self.max_gap, str)
