@@ -229,7 +229,10 @@ def test_carrying_a_value_keeps_its_type(jobs, travel):
     got = jobs.output(table, [{"impute_interpolate": {"method": "forward", "by": "key"}}])
     assert got.schema.types == table.schema.types
     assert got[-2:].to_pydict() == {
-        "key": [0, 1], "big": [2**62 + 1, 5], "text": ["a", "b"], "kind": ["u", "v"],
+        "key": [0, 1],
+        "big": [2**62 + 1, 5],
+        "text": ["a", "b"],
+        "kind": ["u", "v"],
         "nothing": [None, None],
     }
 

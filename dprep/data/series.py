@@ -97,7 +97,8 @@ class Series:
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`arange(start, start + size)` for each pair, end to end."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return np.asarray(shifts + np.arange(len(shifts)))
 
 
 def inverted(order: Ints) -> Ints:

@@ -34,7 +34,8 @@ def spans(t: I1, bounds: I1, before: int, after: int) -> tuple[I1, I1, I1]:
             while after >= 0 and right < stop and np.uint64(t[right] - t[i]) <= ahead:
                 right += 1
             low[i], high[i], cut[cuts] = left, right, i
-            cuts += np.uint64(t[i] - t[start]) < back or np.uint64(t[stop - 1] - t[i]) < ahead
+            if np.uint64(t[i] - t[start]) < back or np.uint64(t[stop - 1] - t[i]) < ahead:
+                cuts += 1
     return low, high, cut[:cuts]
 
 

@@ -176,7 +176,7 @@ def _polynomial(gaps: Gaps, y: Floats, degree: int) -> Floats:
             width = offsets[k + step] - offsets[k]
             joined = values[k] + (values[k] - values[k + 1]) * (offsets[k] / width)
             values[k] = np.where((k + step < count) & (width > 0), joined, values[k])
-    return values[0]
+    return np.asarray(values[0])
 
 
 def _spline(gaps: Gaps, y: Floats, degree: int, name: str) -> Floats:

@@ -39,7 +39,7 @@ _COUNT = HIDDEN + "count "
 
 def _carried(scope: Scope) -> dict[str, Made]:
     """Every column as it is, but for a pandas index, which labels rows that are no more."""
-    hidden = [name for name in (scope.target, *scope.part) if name in scope.types]
+    hidden = [name for name in (scope.target, *scope.part) if name and name in scope.types]
     return {
         name: Made(scope.types[name], (name,), name in scope.markers)
         for name in [*visible(scope.types), *hidden]
