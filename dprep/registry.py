@@ -2,7 +2,10 @@
 
 import functools
 import importlib
+import importlib.util
 import pkgutil
+from importlib.machinery import ModuleSpec
+from pathlib import Path
 from typing import TypeVar
 
 from dprep.errors import JobError, unknown
@@ -20,15 +23,19 @@ def register(step: StepType) -> StepType:
 
 def registered() -> dict[str, type[Step]]:
     """All steps, then all analyses, family by family."""
-    _load_families()
-    order = sorted(_registered.items(), key=lambda pair: _family_order(pair[1]))
-    return dict(order)
+    for family in _families():
+        importlib.import_module(family.name)
+    return dict(sorted(_registered.items(), key=lambda pair: _family_order(pair[1])))
 
 
 def find(name: str) -> type[Step]:
     """The step or analysis of this name."""
-    _load_families()
-    if name not in _registered:
+    # Importing every family would add a third to a small job's time, and searching them does not.
+    definition = f"\nclass {name.replace('_', '')}(".encode()
+    for family in () if name in _registered else _families():
+        if definition in Path(family.origin or "").read_bytes().lower():
+            importlib.import_module(family.name)
+    if name not in _registered and name not in registered():
         raise JobError(unknown("step", name, _registered))
     return _registered[name]
 
@@ -38,7 +45,7 @@ def _family_order(step: type[Step]) -> tuple[bool, str]:
 
 
 @functools.cache
-def _load_families() -> None:
-    for package in ("dprep.steps", "dprep.analyses"):
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            importlib.import_module(f"{package}.{module.name}")
+def _families() -> list[ModuleSpec]:
+    packages = map(importlib.import_module, ("dprep.steps", "dprep.analyses"))
+    modules = (m for p in packages for m in pkgutil.iter_modules(p.__path__, f"{p.__name__}."))
+    return [spec for module in modules if (spec := importlib.util.find_spec(module.name))]
