@@ -5,7 +5,7 @@ import functools
 import platform
 from typing import Any
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
 
 
 def single_threaded_blas() -> Any:
@@ -30,3 +30,4 @@ def reuse_freed_memory() -> None:
         limits = {_TRIM_THRESHOLD: 64, _TOP_PAD: 16, _MMAP_THRESHOLD: 32}
         for setting, megabytes in limits.items():
             ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
+        ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)  # or each thread keeps its own

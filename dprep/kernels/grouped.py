@@ -50,9 +50,6 @@ def add_moments(x: F1, codes: I1, cells: OutF2) -> None:
     A group's cell holds: its finite values, infinite ones, least, greatest, that first value, the
     mean less it, and the sum of squared deviations.
     """
-    # With many groups the cells come from memory, which is far quicker in order than at random.
-    if len(x) > len(cells) // 4 and cells[:, 0].min() < 0:
-        return
     for i in range(len(x)):
         value, code = x[i], np.uint64(codes[i])
         if not abs(value) < np.inf:
