@@ -8,7 +8,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -43,16 +43,6 @@ class Grouped(NamedTuple, Generic[S]):
     state: S
 
 
-class Accumulator(Protocol[S]):
-    """Does for the blocks of one task what `partial` and `merge` would."""
-
-    def add(self, block: Block) -> None:
-        """Take in the next block."""
-
-    def total(self) -> Grouped[S]:
-        """The state of all the blocks."""
-
-
 class TooLargeError(Error):
     """A summary outgrew its limit."""
 
@@ -68,6 +58,8 @@ class Summary(Request, Generic[S]):
     columns: Names = ()
     by: Names = field(default=(), kw_only=True)
     limit: ClassVar[int] = STATE_LIMIT
+    any_order: ClassVar[bool] = False
+    """Whether rows may come in any order and any blocks, which is quicker for very many groups."""
     tentative: ClassVar[bool] = False
     """Whether passing the limit is thrown into `fit`, which knows another way, or ends the run."""
 
@@ -106,10 +98,6 @@ class Summary(Request, Generic[S]):
 
         return type(state)(*map(pick, state))  # type: ignore[call-overload]
 
-    def accumulator(self) -> "Accumulator[S] | None":
-        """A way to add block after block to one state, where many groups make merging slow."""
-        return None
-
     def check_size(self, groups: int, bytes_per_group: float) -> None:
         """Refuse a state that would pass the limit."""
         if (size := groups * bytes_per_group) > self.limit:
@@ -120,6 +108,11 @@ class Summary(Request, Generic[S]):
             )
 
     # The rest is the same for every summary.
+
+    def check_state(self, total: Grouped[S], copies: float) -> None:
+        """Refuse a state that would pass the limit with so many times its groups."""
+        groups = max(len(total.keys), 1)
+        self.check_size(round(groups * copies), _bytes(total.state) / groups)
 
     def of(self, block: Block) -> Grouped[S]:
         """Summarise one block."""

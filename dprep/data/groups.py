@@ -165,16 +165,6 @@ class Whole(Groups):
         return x.sum(axis=1)[None], (x @ x.T)[None]
 
 
-def extend(known: Keys | None, block: Block, by: Names) -> tuple[Keys, Ints]:
-    """The known keys followed by a block's new ones, and the position of each row's key."""
-    keys, codes = _keys_of(block, by)
-    known = keys.take(np.zeros(0, np.int64)) if known is None else known
-    places = known.find(keys) if known._table else np.full(len(keys), len(known))
-    if len(new := np.flatnonzero(places == len(known))):
-        known, (_, places[new]) = known.union([keys.take(new)])
-    return known, places if codes is None else places.take(codes)
-
-
 def _keys_of(block: Block, by: Names) -> tuple[Keys, Ints | None]:
     """Keys to look up, and each row's among them; or one for each row, where that is quicker."""
     first = block[by[0]].arrow()

@@ -1,37 +1,90 @@
-"""The second half of an exchange: a task per bucket, and the way home."""
+"""The exchange: blocks deal out their rows, a task works on each bucket, and results go home."""
 
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.source import Held, Source
-from dprep.data.types import Names
-from dprep.engine.gather import Put, Sides, collected
+from dprep.data.types import Ints, Names
+from dprep.engine.gather import Gatherer, Put, Sides, collected
 from dprep.movement import Exchange, Side
 
 
-@dataclass(frozen=True)
-class Buckets:
-    """The work on the buckets. `shelves` has each block's pieces."""
+class BucketWork:
+    """What is left to do on each bucket, once a pass has filled them."""
 
-    exchange: Exchange
-    shelves: Sequence[Any]
-    put: Put
     reads: Names = ("bucket",)
+
+    @property
+    def count(self) -> int:
+        """How many buckets there are."""
+        raise NotImplementedError
+
+    def on_bucket(self, number: int) -> Any:
+        """The work on one."""
+        raise NotImplementedError
+
+    def finish(self, results: list[Any], sides: Sides) -> Any:
+        """The answer to the request."""
+        raise NotImplementedError
 
     def source(self, in_memory: bool) -> Source:
         """A part for each bucket, which holds just its number."""
-        numbers = np.arange(self.exchange.buckets)[:, None]
+        numbers = np.arange(self.count)[:, None]
         parts = [Held(Block({}, 1).write({"bucket": number})) for number in numbers]
         return Source({}, parts, [[1]] * len(parts), in_memory)
 
     def on_block(self, block: Block) -> Any:
-        number = int(block.floats("bucket")[0])
+        return self.on_bucket(int(block.floats("bucket")[0]))
+
+    def on_part(self, results: Iterator[Any]) -> list[Any]:
+        return list(results)
+
+    def combine(self, *results: list[Any]) -> list[Any]:
+        return list(chain.from_iterable(results))
+
+
+@dataclass(frozen=True)
+class Scattering(Gatherer):
+    """Each block stores a piece for each bucket, and then their order."""
+
+    exchange: Exchange
+    put: Put
+
+    def of(self, block: Block) -> list[Any]:
+        pieces, order = by_bucket(*self.exchange.scatter(block), self.exchange.buckets)
+        return [self.put([*pieces, order if self.exchange.gives == "side" else None])]
+
+    def finish(self, total: list[Any], sides: Sides) -> BucketWork:
+        return _Buckets(self.exchange, total, self.put)
+
+
+def by_bucket(rows: Block, buckets: Ints, count: int) -> tuple[list[Block], Ints | None]:
+    """The rows of each bucket, and the order that they were put in, if that is a new one."""
+    rows, order = Block(rows.columns, rows.rows), None
+    if (buckets[1:] < buckets[:-1]).any():
+        order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
+        rows, buckets = rows.take(order), buckets[order]
+    edges = np.searchsorted(buckets, np.arange(count + 1, dtype=buckets.dtype)).tolist()
+    return [rows.slice(start, stop) for start, stop in pairwise(edges)], order
+
+
+@dataclass(frozen=True)
+class _Buckets(BucketWork):
+    exchange: Exchange
+    shelves: Sequence[Any]
+    put: Put
+
+    @property
+    def count(self) -> int:
+        return self.exchange.buckets
+
+    def on_bucket(self, number: int) -> Any:
         pieces = [shelf[number].load() for shelf in self.shelves]
         edges = list(accumulate((piece.rows for piece in pieces), initial=0))
         pieces = [Block.join([piece for piece in pieces if piece.rows] or pieces[:1])]
@@ -43,14 +96,7 @@ class Buckets:
             return self.put([result])[0], result.rows
         return self.put([result.slice(*edges[i : i + 2]) for i in range(len(self.shelves))])
 
-    def on_part(self, results: Iterator[Any]) -> list[Any]:
-        return list(results)
-
-    def combine(self, *results: list[Any]) -> list[Any]:
-        return list(chain.from_iterable(results))
-
     def finish(self, results: list[Any], sides: Sides) -> Any:
-        """The answer to the exchange."""
         if self.exchange.gives != "side":
             return collected(results) if self.exchange.gives == "rows" else results
         orders = (shelf[self.exchange.buckets] for shelf in self.shelves)

@@ -1,18 +1,19 @@
 """Running a plan's passes."""
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from itertools import starmap
-from typing import Any
+from typing import Any, cast
 
 from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Names
-from dprep.engine.exchange import Buckets
-from dprep.engine.gather import Gatherer, Put, Sides, gatherer
+from dprep.engine.dealing import Dealing
+from dprep.engine.exchange import BucketWork, Scattering
+from dprep.engine.gather import Collecting, Gatherer, Merging, Put, Scanning, Sides
 from dprep.engine.graphs import Progress, reduce_parts
 from dprep.engine.plan import Pass, Plan
 from dprep.engine.process import single_threaded_blas
@@ -20,8 +21,8 @@ from dprep.engine.route import Counters, Route, Tap
 from dprep.engine.runners import Runner, Threads
 from dprep.engine.scratch import Scratch, keep
 from dprep.errors import blame
-from dprep.movement import Exchange, Scan, SetAside, Stored
-from dprep.summary import Summary
+from dprep.movement import Collect, Exchange, Scan, SetAside, Stored
+from dprep.summary import Request, Summary
 
 Sink = Callable[[Iterator[Block]], Any]
 """Takes the finished blocks of one part."""
@@ -77,9 +78,8 @@ class Execution:
         source = plan.source_of(upcoming.route, upcoming.table)
         if source is plan.source and source.is_graph and any(map(_leaves_sides, taps)):
             source = plan.source = self._pinned(source)
-        stores = not all(isinstance(tap.request, Summary) for tap in taps)
-        put, sides = self._put(source) if stores else keep, self.sides[source]
-        work = _Gathering(upcoming.route, [gatherer(tap.request, put) for tap in taps])
+        sides = self.sides[source]
+        work = _Gathering(upcoming.route, [self._gatherer(tap.request, source) for tap in taps])
         if upcoming.free:
             rows = [size for sizes in source.sizes or () for size in sizes]
             counts = Source({}, [_Counts(rows)], [rows], in_memory=True)
@@ -93,11 +93,19 @@ class Execution:
         for tap, each, total in zip(taps, work.gatherers, totals, strict=True):
             with blame(tap.place):
                 answers[tap] = each.finish(total, sides)
-                if isinstance(tap.request, Exchange):
-                    answers[tap] = self._exchange(Buckets(tap.request, total, put), source)
+                if isinstance(answers[tap], BucketWork):
+                    answers[tap] = self._exchange(answers[tap], source)
         return answers
 
-    def _exchange(self, buckets: Buckets, source: Source) -> Any:
+    def _gatherer(self, request: Request, source: Source) -> Gatherer:
+        if isinstance(request, Summary):
+            on_disk = not (source.in_memory or source.is_graph)
+            deals = on_disk and request.by and request.any_order
+            return Dealing(request, self._put(source)) if deals else Merging(request)
+        kinds: dict[type, Any] = {Scan: Scanning, Exchange: Scattering, Collect: Collecting}
+        return cast(Gatherer, kinds[type(request)](request, self._put(source)))
+
+    def _exchange(self, buckets: BucketWork, source: Source) -> Any:
         start = time.perf_counter()
         progress = partial(self.progress, f"pass {len(self.passes)}: buckets")
         results = reduce_parts(buckets, buckets.source(source.in_memory), {}, self.runner, progress)
@@ -137,15 +145,7 @@ class _Gathering:
         return results
 
     def on_part(self, results: Iterator[list[Any]]) -> list[Any]:
-        totals = [each.start() for each in self.gatherers]
-
-        def add(own: list[Any]) -> None:
-            for i, tap in enumerate(self.route.taps):
-                with blame(tap.place):
-                    totals[i] = self.gatherers[i].add(totals[i], own[i])
-
-        deque(map(add, results), maxlen=0)
-        return [each.end(total) for each, total in zip(self.gatherers, totals, strict=True)]
+        return reduce(self.combine, results)
 
     def combine(self, *results: list[Any]) -> list[Any]:
         totals = []

@@ -3,14 +3,14 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.movement import Collect, Collected, Exchange, Scan, Scanned, Side, Stored
-from dprep.summary import Grouped, Request, Summary, TooLargeError
+from dprep.movement import Collect, Collected, Scan, Scanned, Side, Stored
+from dprep.summary import Grouped, Summary, TooLargeError
 
 Put = Callable[[Sequence[Any]], Any]
 """Sets values aside, and gives their `Stored` by position."""
@@ -19,19 +19,10 @@ Sides = dict[str, Sequence[Stored]]
 
 
 class Gatherer:
-    """A task calls `of` on each block and `add`s the results in order; `finish` is the driver's."""
+    """Tasks call `of` on each block and `combine` the results in order; the driver finishes."""
 
     def of(self, block: Block) -> Any:
         raise NotImplementedError
-
-    def start(self) -> Any:
-        return None
-
-    def add(self, total: Any, own: Any) -> Any:
-        return own if total is None else self.combine([total, own])
-
-    def end(self, total: Any) -> Any:
-        return total
 
     def combine(self, parts: Sequence[Any]) -> Any:
         return list(chain.from_iterable(parts))
@@ -40,20 +31,10 @@ class Gatherer:
         return total
 
 
-def gatherer(request: Request, put: Put) -> Gatherer:
-    """The way to answer a request."""
-    if isinstance(request, Summary):
-        return _Merging(request) if request.accumulator() is None else _Accumulating(request)
-    if isinstance(request, Scan):
-        return _Scanning(request, put)
-    if isinstance(request, Exchange):
-        return _Scattering(request, put)
-    assert isinstance(request, Collect)
-    return _Collecting(request, put)
-
-
 @dataclass(frozen=True)
-class _Merging(Gatherer):
+class Merging(Gatherer):
+    """Answers a `Summary` with its state."""
+
     summary: Summary[Any]
 
     def of(self, block: Block) -> Any:
@@ -75,23 +56,10 @@ class _Merging(Gatherer):
             raise
 
 
-class _Accumulating(_Merging):
-    def of(self, block: Block) -> Block:
-        return block
-
-    def start(self) -> Any:
-        return self.summary.accumulator()
-
-    def add(self, total: Any, own: Block) -> Any:
-        total.add(own)
-        return total
-
-    def end(self, total: Any) -> Any:
-        return total.total()
-
-
 @dataclass(frozen=True)
-class _Scanning(Gatherer):
+class Scanning(Gatherer):
+    """Answers a `Scan`."""
+
     scan: Scan
     put: Put
 
@@ -117,7 +85,9 @@ class _Scanning(Gatherer):
 
 
 @dataclass(frozen=True)
-class _Collecting(Gatherer):
+class Collecting(Gatherer):
+    """Answers a `Collect`."""
+
     collect: Collect
     put: Put
 
@@ -135,22 +105,3 @@ def collected(blocks: Sequence[tuple[Stored, int]]) -> list[Collected]:
     stops = accumulate(rows for _, rows in blocks)
     pairs = zip(blocks, stops, strict=True)
     return [Collected(stored, stop - rows, rows) for (stored, rows), stop in pairs if rows]
-
-
-@dataclass(frozen=True)
-class _Scattering(Gatherer):
-    """The first half of an exchange: each block stores a piece per bucket, then their order."""
-
-    exchange: Exchange
-    put: Put
-
-    def of(self, block: Block) -> list[Any]:
-        rows, buckets = self.exchange.scatter(block)
-        rows, count = Block(rows.columns, rows.rows), self.exchange.buckets
-        order = None
-        if (buckets[1:] < buckets[:-1]).any():
-            order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
-            rows, buckets = rows.take(order), buckets[order]
-        edges = np.searchsorted(buckets, np.arange(count + 1)).tolist()
-        pieces = [rows.slice(start, stop) for start, stop in pairwise(edges)]
-        return [self.put([*pieces, order if self.exchange.gives == "side" else None])]

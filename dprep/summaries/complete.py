@@ -14,6 +14,8 @@ from dprep.summary import Summary
 class CompleteRows(Summary[CoMoments]):
     """Answered by the keys and their `CoMoments`. With `by` a last row holds the overall ones."""
 
+    any_order = True
+
     def partial(self, block: Block, groups: Groups) -> CoMoments:
         self.check_size(len(groups), 8 * (len(self.columns) + 1) ** 2)
         x = block.matrix(self.columns)

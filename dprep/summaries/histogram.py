@@ -38,6 +38,8 @@ class Histogram(Summary[Bins]):
     keys: Keys = field(kw_only=True)
     edges: Floats = field(kw_only=True)
 
+    any_order = True
+
     def partial(self, block: Block, groups: Groups) -> Bins:
         count = self.edges.shape[2] + 1
         owners = self.keys.find(groups.keys)

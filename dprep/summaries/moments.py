@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.data.groups import Groups, Keys, extend
+from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, counted
 from dprep.kernels import grouped
-from dprep.summary import Accumulator, Grouped, Summary
+from dprep.summary import Summary
 
 
 class MomentState(NamedTuple):
@@ -66,6 +66,8 @@ class Moments(Summary[MomentState]):
 
     skip_infinite: bool = False
 
+    any_order = True
+
     def partial(self, block: Block, groups: Groups) -> MomentState:
         if self.by:
             cells = np.zeros((len(self.columns), len(groups), 7))
@@ -75,9 +77,6 @@ class Moments(Summary[MomentState]):
             cells = np.array([[_moments(block[name].present())] for name in self.columns])
             cells = cells.reshape(len(self.columns), 1, 7)
         return MomentState(groups.sizes[:, None].astype(float), *cells.T)
-
-    def accumulator(self) -> Accumulator[MomentState] | None:
-        return _Running(self) if self.by else None
 
     def merge(self, a: MomentState, b: MomentState) -> MomentState:
         count = a.present + b.present
@@ -143,32 +142,3 @@ def _moments(x: Array) -> tuple[float, ...]:
         mean = x.sum() / present
         first = (x := x - mean).sum()
         return present, 0, low, high, mean, first / present, max(x @ x - first**2 / present, 0)
-
-
-class _Running:
-    """Moments by group, in arrays with room for more groups."""
-
-    def __init__(self, summary: Moments) -> None:
-        self.summary = summary
-        self.keys: Keys | None = None
-        self.rows, self.cells = np.zeros(0), [np.zeros((0, 7)) for _ in summary.columns]
-
-    def add(self, block: Block) -> None:
-        self.keys, codes = extend(self.keys, block, self.summary.by)
-        count = len(self.keys)
-        self.summary.check_size(count, 8 + 56 * len(self.cells))
-        self.rows = np.pad(self.rows, (0, count - len(self.rows)))
-        self.rows += np.bincount(codes, minlength=count)
-        for j, name in enumerate(self.summary.columns):
-            if (room := len(self.cells[j])) < count:
-                self.cells[j] = np.pad(self.cells[j], [(0, count + count // 4 - room), (0, 0)])
-            grouped.add_moments(block.floats(name), codes, self.cells[j][:count])
-
-    def total(self) -> Grouped[MomentState]:
-        assert self.keys is not None
-        order = self.keys.order()  # states whose keys are sorted merge far faster
-        fields = np.empty((7, len(self.cells), len(order)))
-        for j in range(len(self.cells)):
-            fields[:, j] = self.cells.pop(0).take(order, axis=0).T
-        state = MomentState(self.rows[order, None], *fields.swapaxes(1, 2))
-        return Grouped(self.keys.take(order), state)

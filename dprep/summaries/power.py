@@ -20,7 +20,7 @@ from dprep.data.types import Floats, Names
 from dprep.errors import Error
 from dprep.kernels import power
 from dprep.summaries.moments import MomentValues
-from dprep.summary import Accumulator, Fit, Grouped, Summary, together
+from dprep.summary import Fit, Summary, together
 
 _LARGEST = 300
 """The most that `power * u` may be, so that squares and their sums stay finite."""
@@ -97,40 +97,23 @@ class _PowerSums(Summary[_Sums]):
     pivot: Floats
     offset: float
 
-    def partial(self, block: Block, groups: Groups) -> _Sums:
-        running = _Running(self)
-        running.add(block)
-        return self.select(running.total().state, self.keys.find(groups.keys))
+    any_order = True
 
-    def accumulator(self) -> Accumulator[_Sums]:
-        return _Running(self)
+    def partial(self, block: Block, groups: Groups) -> _Sums:
+        sums, own = np.zeros((len(self.columns), len(groups), 9)), self.keys.find(groups.keys)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j, name in enumerate(self.columns):
+                x, pivot = block.floats(name), groups.spread(self.pivot[own, j])
+                u = log_ratio(x, pivot, self.offset)
+                z = u * _power(x + pivot, groups.spread(self.exponent[own, j]))
+                power.add_sums(u, z, np.exp(z), groups.codes, sums[j])
+        return _Sums(sums.swapaxes(0, 1))
 
     def merge(self, a: _Sums, b: _Sums) -> _Sums:
         return _Sums(a.values + b.values)
 
     def finish(self, keys: Keys, state: _Sums) -> Floats:
         return state.values
-
-
-class _Running:
-    """The sums of all groups, which are known, so that blocks add to them in place."""
-
-    def __init__(self, summary: _PowerSums) -> None:
-        self.summary = summary
-        self.sums = np.zeros((len(summary.columns), len(summary.keys), 9))
-
-    def add(self, block: Block) -> None:
-        of = self.summary
-        groups = Groups(of.keys, of.keys.locate(block)) if of.by else Groups.of(block, ())
-        with np.errstate(over="ignore", invalid="ignore"):
-            for j, name in enumerate(of.columns):
-                x, pivot = block.floats(name), groups.spread(of.pivot[:, j])
-                u = log_ratio(x, pivot, of.offset)
-                z = u * _power(x + pivot, groups.spread(of.exponent[:, j]))
-                power.add_sums(u, z, np.exp(z), groups.codes, self.sums[j])
-
-    def total(self) -> Grouped[_Sums]:
-        return Grouped(self.summary.keys, _Sums(self.sums.swapaxes(0, 1)))
 
 
 class Powers(NamedTuple):

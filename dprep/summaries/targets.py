@@ -13,8 +13,8 @@ from dprep.errors import sized
 from dprep.kernels import draws, shares
 from dprep.scope import Scope
 from dprep.summaries.counts import Ranking, rank_rows
-from dprep.summaries.moments import Moments, MomentState, MomentValues
-from dprep.summary import STATE_LIMIT, Accumulator, Fit, TooLargeError
+from dprep.summaries.moments import Moments, MomentValues
+from dprep.summary import STATE_LIMIT, Fit, TooLargeError
 
 FOLD = HIDDEN + "fold"
 
@@ -52,6 +52,8 @@ class TargetMoments(Moments):
 
     folding: Folding | None = None
 
+    any_order = False
+
     @classmethod
     def by_level(
         cls, name: str, target: str, has_classes: bool, folding: Folding | None
@@ -69,9 +71,6 @@ class TargetMoments(Moments):
         if self.folding is None:
             return super().group(block)
         return Groups.of(block.write({FOLD: self.folding.of(block)}), (*self.by, FOLD))
-
-    def accumulator(self) -> Accumulator[MomentState] | None:
-        return None if self.folding else super().accumulator()
 
     def check_size(self, groups: int, bytes_per_group: float) -> None:
         _check_size(self.by[0], groups * max(bytes_per_group, 64))
