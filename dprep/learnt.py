@@ -66,7 +66,7 @@ class PerColumn(Learnt):
         """The same, with the overall values wherever a group had nothing to learn from."""
         fields = self.arrays()
         group, column = np.nonzero(self._gaps())
-        for name, values in fields.items():
+        for name, values in fields.items() if len(group) else ():
             fields[name] = values = values.copy()
             values[group, column] = values[-1, column]
         return dataclasses.replace(self, **fields)  # type: ignore[arg-type]

@@ -157,6 +157,10 @@ class Summary(Request, Generic[S]):
 
     def overall(self, state: S, groups: int) -> S:
         """All groups merged into one, for summaries that do not depend on the order of rows."""
+        if groups > _STRIDE:
+            positions = np.arange(groups + -groups % _STRIDE).reshape(-1, _STRIDE)
+            strides = (self.select(state, np.where(at < groups, at, -1)) for at in positions)
+            state, groups = functools.reduce(self.merge, strides), _STRIDE
         while groups != 1:
             even = np.arange(0, max(groups, 1), 2)
             left, right = (np.where(at < groups, at, -1) for at in (even, even + 1))

@@ -16,7 +16,7 @@ from dprep.engine.exchange import BucketWork, Scattering
 from dprep.engine.gather import Collecting, Gatherer, Merging, Put, Scanning, Sides
 from dprep.engine.graphs import Progress, reduce_parts
 from dprep.engine.plan import Pass, Plan
-from dprep.engine.process import single_threaded_blas
+from dprep.engine.process import release_freed_memory, single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
 from dprep.engine.runners import Runner, Threads
 from dprep.engine.scratch import Scratch, keep
@@ -50,6 +50,8 @@ class Execution:
         while (upcoming := self.plan.next_pass(applying)) is not None:
             with single_threaded_blas():
                 self.plan.answer(upcoming, self._gather(upcoming))
+            if not (upcoming.free or self.plan.source.in_memory):
+                release_freed_memory()
 
     def deliver(
         self, title: str, columns: Iterable[str], sink: Sink, counting: bool = True

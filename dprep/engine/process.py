@@ -22,12 +22,21 @@ def _thread_pools() -> Any:
 
 @functools.cache
 def reuse_freed_memory() -> None:
-    """Have glibc keep one block's arrays for the next.
+    """Have glibc keep one block's arrays for the next, in one heap for all threads.
 
     By default it hands them back to the kernel, and faulting them in again takes a third of a pass.
     """
-    if platform.libc_ver()[0] == "glibc":
-        limits = {_TRIM_THRESHOLD: 64, _TOP_PAD: 16, _MMAP_THRESHOLD: 32}
-        for setting, megabytes in limits.items():
-            ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)
-        ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)  # or each thread keeps its own
+    limits = {_TRIM_THRESHOLD: 2**26, _TOP_PAD: 2**24, _MMAP_THRESHOLD: 2**25, _ARENA_MAX: 1}
+    for setting in limits.items() if _glibc() else ():
+        _glibc().mallopt(*setting)
+
+
+def release_freed_memory() -> None:
+    """Hand back what a pass has freed, since the next may need pieces of other sizes."""
+    if _glibc():
+        _glibc().malloc_trim(0)
+
+
+@functools.cache
+def _glibc() -> Any:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -55,7 +55,7 @@ class FillStep(FormulaStep):
                 fills = learnt.at(scope.columns.index(name), codes).value
                 value[:, j] = self.finished(fills, name, scope)
         gaps = state.rows - state.present - state.infinite
-        return summary.merge(state, MomentState.constant(gaps, value))
+        return summary.combine([before, Grouped(keys, MomentState.constant(gaps, value))]).state
 
 
 @register

@@ -1,5 +1,6 @@
 """Count, extremes, mean and variance of each column."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -101,22 +102,26 @@ class Moments(Summary[MomentState]):
         )
 
     def finish(self, keys: Keys, state: MomentState) -> MomentValues:
-        if self.by:
-            pairs = zip(state, self.overall(state, len(keys)), strict=True)
-            state = MomentState(*map(np.concatenate, pairs))
+        last = self.overall(state, len(keys)) if self.by else state
+        spoilt = (last.low < last.high) & ~((last.squares > 1e-290) & (last.squares < np.inf))
         if not self.skip_infinite:
-            refuse_infinite(self.columns, state.infinite[-1])
-        constant = state.low == state.high
-        spoilt = ~constant & ~((state.squares > 1e-290) & (state.squares < np.inf))
-        if spoilt[-1].any() and not self.skip_infinite:
+            refuse_infinite(self.columns, last.infinite[0])
+        if spoilt.any() and not self.skip_infinite:
             raise Error(
-                f"column {self.columns[spoilt[-1].argmax()]!r} varies on a scale whose square "
+                f"column {self.columns[spoilt.argmax()]!r} varies on a scale whose square "
                 "float64 cannot hold (beyond 1e-145 to 1e150). Change its units first."
             )
-        mean = np.where(constant, state.low, state.mean + state.residue)
-        values = state.low, state.high, mean, np.where(constant, 0, state.squares)
-        blanked = (np.where(state.present > 0, each, np.nan) for each in values)
-        return MomentValues(keys, state.rows, state.present, state.infinite, *blanked)
+        levels = map(_values, [state, last] if self.by else [last])
+        return MomentValues(keys, *map(np.concatenate, zip(*levels, strict=True)))
+
+
+def _values(state: MomentState) -> Iterator[Floats]:
+    yield from (state.rows, state.present, state.infinite)
+    constant, seen = state.low == state.high, state.present > 0
+    yield np.where(seen, state.low, np.nan)
+    yield np.where(seen, state.high, np.nan)
+    yield np.where(seen, np.where(constant, state.low, state.mean + state.residue), np.nan)
+    yield np.where(seen, np.where(constant, 0, state.squares), np.nan)
 
 
 def refuse_infinite(columns: Names, counts: Array) -> None:
