@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 from pydantic import Field
@@ -39,6 +39,8 @@ class Made(NamedTuple):
     """Flags, codes and the like, which later steps take only when asked to."""
     complete: bool = False
     """Whether no value is ever missing, so that files and pandas need no nullable type for it."""
+    hierarchy: Mapping[str, Any] | None = None
+    """The concepts above its values, for `generalize`; empty until they are learnt."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Scope:
     markers: frozenset[str] = frozenset()
     complete: frozenset[str] = frozenset()
     """Columns known to have no gap."""
+    hierarchies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Those that came with columns that earlier steps made."""
     pending: Names = ()
     parts: Names = ()
     """The parts of the split before this step, if there is one."""

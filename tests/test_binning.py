@@ -127,3 +127,23 @@ def test_natural_levels_nest_and_cover_the_data(seed):
     assert 2 <= len(top) <= 8 and top[0] <= x.min() < top[1] and top[-2] < x.max() <= top[-1]
     assert set(top) <= set(below)
     assert set(np.diff(np.searchsorted(below, top))) <= {2, 3, 4, 5}
+
+
+@pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.parametrize("level", [1, 2, 3])
+def test_generalize_climbs_the_natural_levels(jobs, labels, level):
+    data = {"x": [*PROFITS, None]}
+    steps = [
+        {"bin_natural": {"depth": 3, "labels": labels, "suffix": "_bin"}},
+        {"rename": {"names": {"x_bin": "band"}}},
+        {"generalize": {"columns": ["band"], "level": level}},
+    ]
+    want = codes_of(dprep.BinNatural(depth=level, labels=True), data["x"])
+    for run in jobs.on_cuts(data, steps):
+        assert run.output["band"].to_pylist() == want
+        assert run.pipeline.transform(pa.table(data))["band"].to_pylist() == want
+
+
+def test_a_column_that_was_changed_has_no_hierarchy(jobs):
+    with pytest.raises(dprep.JobError, match="'x' has no hierarchy"):
+        jobs.run({"x": PROFITS}, ["bin_natural", "scale_zscore", {"generalize": {"columns": "x"}}])

@@ -86,7 +86,7 @@ def labelled(rows, classes, shape="plain", seed=0):
     return SHAPES[shape](z), score.argsort().argsort() * classes // rows
 
 
-@pytest.mark.parametrize("cells", [2**23, 2**12])
+@pytest.mark.parametrize("cells", [search.CELLS, 2**12])
 @pytest.mark.parametrize("classes", [2, 3, 12])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_entropy_cuts_are_those_of_brute_force(shape, classes, cells, monkeypatch):

@@ -177,9 +177,14 @@ def _after(scope: Scope, effect: Effect, stage: Stage) -> Scope:
         types = {name: types[name] for name in effect.order} | types
     markers = {name for name, made in effect.writes.items() if made.marker}
     whole = {name for name, made in effect.writes.items() if made.complete}
+    old = {effect.renames.get(name, name): tree for name, tree in scope.hierarchies.items()}
+    changed = effect.writes.keys() - {*effect.renames.values()}
+    changed -= {n for n, made in effect.writes.items() if effect.rebuilds and made.sources == (n,)}
+    new = {n: made.hierarchy for n, made in effect.writes.items() if made.hierarchy is not None}
     scope = replace(
         scope,
         types=types,
+        hierarchies={n: tree for n, tree in old.items() if n in types and n not in changed} | new,
         target=scope.target and effect.renames.get(scope.target, scope.target),
         passthrough=tuple(effect.renames.get(name, name) for name in scope.passthrough),
         part_columns=tuple(effect.renames.get(name, name) for name in scope.part_columns),

@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dprep.data.types import Array
 from dprep.kernels.jit import F1, F2, I1, I2, OutF1, OutF2, Shape, helper, kernel
 
 Marks: TypeAlias = Annotated[NDArray[np.bool_], Shape("bool_", 1, written=True)]
@@ -13,6 +14,8 @@ Tallies: TypeAlias = Annotated[NDArray[np.uint16], Shape("uint16", 1, written=Tr
 SKIP, FETCH = -1, -2
 """In place of a shift: a range whose values are ignored, or returned one by one."""
 _SIDE = 24 * 1024
+_BATCH = 1024
+_ONE = np.uint64(1)
 _TIE = 1e-14
 """Costs that are this close, in nats per row, differ by rounding alone."""
 
@@ -20,9 +23,23 @@ _TIE = 1e-14
 @helper
 def _slot(x: float, centre: float, scale: float) -> int:
     """A place in the guide that rises with x: 1,024 to the octave, either side of the centre."""
-    bits = np.float64((x - centre) * scale).view(np.int64)
+    bits = np.float64((x - centre) * scale + 0.0).view(np.int64)
     size = min(max(((bits >> 42) & 0x1FFFFF) - (1023 - 12) * 1024, 0), _SIDE - 1)
     return _SIDE + (size ^ (bits >> 63))  # type: ignore[no-any-return]
+
+
+@helper
+def _guide(starts: F1, rules: I2, centre: float, scale: float) -> tuple[Array, Array]:
+    """For each slot: the first range that it touches, and whether it touches one that is wanted."""
+    guide, is_live, at = np.zeros(2 * _SIDE + 1, np.uint32), np.zeros(2 * _SIDE + 1, np.uint8), 0
+    for r in range(len(starts)):
+        end = _slot(starts[r + 1], centre, scale) if r + 1 < len(starts) else 2 * _SIDE - 1
+        guide[at + 1 : end + 1] = r
+        if rules[r, 0] != SKIP:
+            is_live[at : end + 1] = 1
+        at = end
+    guide[-1] = len(starts) - 1
+    return guide, is_live
 
 
 @kernel
@@ -34,42 +51,52 @@ def count_cells(
     A range's rule is a shift and an offset, which turn a value's ordered bits into its cell. Gives
     the counts that wrapped, each range's least and greatest bits, and the rows to fetch.
     """
-    guide, at = np.empty(2 * _SIDE + 1, np.uint32), 0
-    for r in range(1, len(starts)):
-        slot = _slot(starts[r], centre, scale)
-        guide[at : slot + 1] = r - 1
-        at = slot + 1
-    guide[at:] = len(starts) - 1
+    guide, is_live = _guide(starts, rules, centre, scale)
     seen = np.empty((len(starts), 2), np.int64)
     seen[:, 0], seen[:, 1] = 2**63 - 1, -(2**63 - 1)
     wrapped, wraps = np.empty((len(x) >> 16) + 1, np.int64), 0
-    fetched, count = np.empty(len(x), np.int64), 0
-    last_place = np.uint64(len(out) - 1)
-    for i in range(len(x)):
-        value = x[i] + 0.0
-        if value != value or codes[i] >= classes:
-            continue
-        place = np.uint64(_slot(value, centre, scale))
-        first, last = guide[place], guide[place + np.uint64(1)]
-        while first < last:
-            middle = np.uint32((first + last + 1) >> 1)
-            is_above = value >= starts[middle]
-            first, last = middle if is_above else first, last if is_above else np.uint32(middle - 1)
-        shift = rules[first, 0]
-        if shift < 0:
-            fetched[count] = i
-            count += shift == FETCH
-            continue
-        raw = np.float64(value).view(np.int64)
-        bits = ((raw & (2**63 - 1)) ^ (raw >> 63)) - (raw >> 63)
-        seen[first, 0], seen[first, 1] = min(seen[first, 0], bits), max(seen[first, 1], bits)
-        # Memory is safe even if the rows are not those that the ranges were made for.
-        place = min(np.uint64(((bits >> shift) + rules[first, 1]) * classes + codes[i]), last_place)
-        out[place] += 1
-        if out[place] == 0:
-            wrapped[wraps] = place
-            wraps += 1
-    return np.sort(wrapped[:wraps]), seen, fetched[:count]
+    fetched, fetches = np.empty(len(x), np.int64), 0
+    slots, rows, places = np.empty((3, _BATCH), np.uint32)
+    # Short loops with few branches, so that the processor can wait for many cache misses at once.
+    for start in range(0, len(x), _BATCH):
+        values, labels = x[start : start + _BATCH], codes[start : start + _BATCH]
+        for i in range(len(values)):
+            is_known = (values[i] == values[i]) & (labels[i] < classes)
+            slots[i] = _slot(values[i], centre, scale) if is_known else 2 * _SIDE
+        live = counted = 0
+        for i in range(len(values)):
+            rows[np.uint64(live)] = i
+            live += is_live[slots[i]]
+        for i in range(live):
+            row = rows[i]
+            value = values[row]
+            first, last = np.uint64(guide[slots[row]]), np.uint64(guide[slots[row] + _ONE])
+            while first < last:
+                middle = (first + last + _ONE) >> _ONE
+                is_above = value >= starts[middle]
+                first, last = middle if is_above else first, last if is_above else middle - _ONE
+            shift = rules[first, 0]
+            if shift < 0:
+                fetched[fetches] = start + row
+                fetches += shift == FETCH
+                continue
+            raw = np.float64(value).view(np.int64)
+            bits = ((raw & (2**63 - 1)) ^ (raw >> 63)) - (raw >> 63)
+            if bits < seen[first, 0] or bits > seen[first, 1]:
+                seen[first, 0], seen[first, 1] = (
+                    min(seen[first, 0], bits),
+                    max(seen[first, 1], bits),
+                )
+            places[np.uint64(counted)] = ((bits >> shift) + rules[first, 1]) * classes + labels[row]
+            counted += 1
+        for i in range(counted):
+            # Memory is safe even if the rows are not those that the ranges were made for.
+            place = min(places[i], np.uint32(len(out) - 1))
+            out[place] += 1
+            if out[place] == 0:
+                wrapped[wraps] = place
+                wraps += 1
+    return wrapped[:wraps], seen, fetched[:fetches]
 
 
 @helper
@@ -160,11 +187,11 @@ def _chi_square(counts: F2, a: int, b: int) -> float:
 
 @helper
 def _update(tree: OutF1, leaf: int, value: float) -> None:
-    node, one = np.uint64(leaf), np.uint64(1)
+    node = np.uint64(leaf)
     while node and tree[node] != value:
         tree[node] = value
-        value = min(value, tree[node ^ one])
-        node >>= one
+        value = min(value, tree[node ^ _ONE])
+        node >>= _ONE
 
 
 @kernel

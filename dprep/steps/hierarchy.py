@@ -19,7 +19,7 @@ from dprep.errors import Error, JobError
 from dprep.levelwise import LevelStep, Unseen, labelled, levels_given
 from dprep.parameters import as_written
 from dprep.registry import register
-from dprep.scope import Effect, Scope
+from dprep.scope import Effect, NotYetError, Scope
 from dprep.step import Selection
 from dprep.summary import Fit
 
@@ -64,10 +64,14 @@ class Generalize(LevelStep, ColumnStep):
 
     For numbers and times a value may be a range, in quotes: "(12, 19]" leaves out 12 and holds 19,
     and "[65, inf)" has no upper end. Ranges may not overlap, and a single value comes first.
+
+    A column that `bin_natural` made earlier in the job needs no `hierarchy`: its levels are one.
     """
 
     columns: Selection = Field(description="Names, or {type, match, except}.")
-    hierarchy: dict[str, Any] = Field(min_length=1, description="Concept: concepts, or values.")
+    hierarchy: dict[str, Any] | None = Field(
+        None, min_length=1, description="Concept: concepts, or values. Default: bin_natural's."
+    )
     level: int = Field(1, ge=1, description="The level to climb to, counted from the top.")
     unseen: Unseen = "missing"
 
@@ -99,8 +103,10 @@ class Generalize(LevelStep, ColumnStep):
         return pa.string()
 
     def effect(self, scope: Scope, learnt: None) -> Effect:
-        if self.level > (depth := max(len(path) for path, _ in _walk(self.hierarchy))):
-            raise JobError(f"level is {self.level}, and the hierarchy goes down to {depth}.")
+        for name in scope.columns:
+            depth = max(len(path) for path, _ in _walk(self._hierarchy(name, scope)))
+            if self.level > depth:
+                raise JobError(f"level is {self.level}, and the hierarchy goes down to {depth}.")
         self._lookups(scope)  # refuses a hierarchy that does not suit the columns
         return super().effect(scope, learnt)
 
@@ -116,17 +122,27 @@ class Generalize(LevelStep, ColumnStep):
             results[self.output_name(name)] = labelled(codes, prepared[j].concepts, codes < 0)
         return block.write(results)
 
+    def _hierarchy(self, name: str, scope: Scope) -> Mapping[str, Any]:
+        if (hierarchy := self.hierarchy or scope.hierarchies.get(name)) is None:
+            raise JobError(
+                f"column {name!r} has no hierarchy. Give one, or make the column with bin_natural."
+            )
+        if not hierarchy:
+            raise NotYetError
+        return hierarchy
+
     def _lookups(self, scope: Scope) -> list[Lookup]:
         try:
-            return [self._lookup(name, plain(scope.types[name])) for name in scope.columns]
+            return [self._lookup(name, scope) for name in scope.columns]
         except (Error, pa.ArrowException) as error:
             raise JobError(f"hierarchy: {error}") from None
 
-    def _lookup(self, name: str, type_: pa.DataType) -> Lookup:
+    def _lookup(self, name: str, scope: Scope) -> Lookup:
+        type_ = plain(scope.types[name])
         type_ = pa.string() if kind_of(type_) == "empty" else type_
         leaves: dict[str, str] = {}
         inner: dict[str, set[str]] = {}
-        for path, values in _walk(self.hierarchy):
+        for path, values in _walk(self._hierarchy(name, scope)):
             concept = path[: self.level][-1]
             inner.setdefault(path[-1], set()).add(concept)
             for value in values:

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +14,8 @@ from pydantic import Field
 from dprep.data import arrays
 from dprep.data.types import Floats, Ints, Names, fractional
 from dprep.registry import register
-from dprep.scope import Scope
-from dprep.steps.binning import BinStep, Edges
+from dprep.scope import Effect, Scope
+from dprep.steps.binning import BinStep, Edges, interval_labels
 from dprep.summaries.quantiles import quantiles
 from dprep.summary import Fit
 
@@ -27,9 +29,26 @@ class NestedEdges(Edges):
     depths: list[Ints]
     """For each edge, the first level that has it, from 1; 0 for the outer two."""
 
+    @cached_property
+    def hierarchies(self) -> list[dict[str, Any]]:
+        """For each column: its levels' labels, nested, down to each bin's code."""
+        return list(map(_hierarchy, self.edges, self.depths))
+
     def table(self, columns: Names) -> pa.Table:
         depths = np.concatenate([each[1:] for each in self.depths])
         return super().table(columns).append_column("depth_of_high", arrays.from_numpy(depths))
+
+
+def _hierarchy(edges: Floats, depths: Ints) -> dict[str, Any]:
+    top: dict[str, Any] = {}
+    nodes, deepest = [top] * (len(edges) - 1), depths.max(initial=1)
+    for depth in range(1, deepest + 1):
+        labels, level = interval_labels(edges[depths <= depth]), np.cumsum(depths <= depth) - 1
+        for code, node in enumerate(nodes):
+            nodes[code] = node.setdefault(
+                labels[level[code]], [str(code)] if depth == deepest else {}
+            )
+    return top
 
 
 @register
@@ -55,6 +74,9 @@ class BinNatural(BinStep):
 
     Labels show the round outer edges, as in `[-400, 0]`, but new values beyond them still fall in
     the outer bins. Edges are exact decimals, however small.
+
+    The levels are a concept hierarchy: later in the job, `generalize` with a `level` and no
+    `hierarchy` turns the codes or labels into that level's labels.
     """
 
     depth: int = Field(1, ge=1, le=5, description="How many levels of bins to make.")
@@ -70,6 +92,13 @@ class BinNatural(BinStep):
             for name, values in zip(scope.columns, found.values[0], strict=True)
         ]
         return NestedEdges([edges for edges, _ in levels], 0, [depths for _, depths in levels])
+
+    def effect(self, scope: Scope, learnt: NestedEdges | None) -> Effect:
+        made = dict(super().effect(scope, learnt).writes)
+        for j, name in enumerate(map(self.output_name, scope.columns)):
+            hierarchy = (learnt.hierarchies[j] or None) if learnt else {}
+            made[name] = made[name]._replace(hierarchy=hierarchy)
+        return Effect(adds=made) if self.suffix else Effect(replaces=made)
 
     def _levels(self, values: Floats, is_narrow: bool) -> tuple[Floats, Ints]:
         if np.isnan(values[0]):

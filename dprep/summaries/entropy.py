@@ -20,7 +20,7 @@ from dprep.summaries.intervals import Cells, Glimpse, Intervals, Opening, Ranges
 from dprep.summaries.narrowing import ordered_bits
 from dprep.summary import STATE_LIMIT, Fit
 
-CELLS = 2**23
+CELLS = 6 * 2**20
 """The counts that one pass takes, over all columns and classes."""
 GRAIN = 32
 """The rows in a cell, if there are cells enough."""
@@ -108,8 +108,9 @@ class _Search:
         sizes, order = np.diff(tree.rows), np.concatenate(tree.wanted)
         if is_first:  # Ties and skew overfill some cells, which are likely to be wanted later.
             order = np.append(order, np.flatnonzero(tree.varied & (sizes > 8 * sizes.mean())))
-        self.settled, self.parts = tree.settled, _parts(sizes, order, room // 2)
-        if len(sizes) > 2 * room:
+        self.settled, self.parts = tree.settled, _parts(sizes, order, room)
+        if len(sizes) > room // 2:  # What the search did not tell apart need not be kept apart.
+            begins[:: 8 * len(sizes) // room + 1] = True
             begins |= tree.visited[:-1] | (self.parts != SKIP) | np.roll(self.parts != SKIP, 1)
             self.intervals, self.parts = self.intervals.joined(begins), self.parts[begins]
         if (size := self.intervals.counts.nbytes) > STATE_LIMIT // 4:
@@ -138,13 +139,13 @@ class _Search:
 def _parts(sizes: Ints, order: Ints, room: int) -> Ints:
     """Open the wanted intervals as finely as there is room for, and the first in `order` anyway."""
     order = order[np.sort(np.unique(order, return_index=True)[1])]
-    wanted, parts = sizes[order], np.full(len(sizes), SKIP)
+    wanted, parts = sizes[order], np.full(len(sizes), SKIP, np.int32)
     is_fetched = wanted <= 1024  # a fuller one may be all ties
     cells = np.maximum(wanted // GRAIN, 8)
     if np.where(is_fetched, wanted, cells).sum() > room:
-        cells = np.maximum(wanted * (room / wanted.sum()), 8).astype(np.int64)
+        cells = np.maximum(wanted * (room / 2 / wanted.sum()), 8).astype(np.int64)
         is_fetched = wanted <= 2 * cells
-    count = 1 + np.searchsorted(np.cumsum(np.where(is_fetched, wanted, cells)), 1.5 * room)
+    count = 1 + np.searchsorted(np.cumsum(np.where(is_fetched, wanted, cells)), room)
     parts[order[:count]] = np.where(is_fetched, FETCH, cells)[:count]
     return parts
 
@@ -216,10 +217,10 @@ class _Tree:
         is_settled = not (self.varied[near] & (by <= 0)).any()
         if is_mdl and total - cost >= needed:
             needed = _needed(counts, self.before[at] - self.before[start])
-            needed -= 0 if is_settled and is_sure else 2 * MARGIN
+            needed -= 0 if is_settled else 2 * MARGIN
         cut = _Cut(total - cost if total - cost >= needed else 0, int(self.rows[at]))
         self.in_doubt |= not is_settled
-        if is_settled and is_sure:
+        if is_settled:
             self.settled[node] = cut
         return cut, is_settled
 

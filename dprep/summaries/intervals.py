@@ -116,7 +116,7 @@ class Ranges:
         wrapped, seen, rows = count_cells(
             x, codes, classes, self.starts, self.rules, *self._focus, counts
         )
-        return Cells(counts[:-1], wrapped, seen, x[rows], codes[rows].astype(np.uint16))
+        return Cells(counts[:-1], np.sort(wrapped), seen, x[rows], codes[rows].astype(np.uint16))
 
     def filled(self, cells: Cells, classes: int, dtype: type) -> Intervals:
         """The cells that hold a value."""
