@@ -20,7 +20,7 @@ from dprep.summaries.intervals import Cells, Glimpse, Intervals, Opening, Ranges
 from dprep.summaries.narrowing import ordered_bits
 from dprep.summary import STATE_LIMIT, Fit
 
-CELLS = 6 * 2**20
+CELLS = 2**23
 """The counts that one pass takes, over all columns and classes."""
 GRAIN = 32
 """The rows in a cell, if there are cells enough."""
@@ -110,7 +110,7 @@ class _Search:
             order = np.append(order, np.flatnonzero(tree.varied & (sizes > 8 * sizes.mean())))
         self.settled, self.parts = tree.settled, _parts(sizes, order, room)
         if len(sizes) > room // 2:  # What the search did not tell apart need not be kept apart.
-            begins[:: 8 * len(sizes) // room + 1] = True
+            begins[:: 3 * len(sizes) // room + 1] = True
             begins |= tree.visited[:-1] | (self.parts != SKIP) | np.roll(self.parts != SKIP, 1)
             self.intervals, self.parts = self.intervals.joined(begins), self.parts[begins]
         if (size := self.intervals.counts.nbytes) > STATE_LIMIT // 4:
@@ -142,10 +142,10 @@ def _parts(sizes: Ints, order: Ints, room: int) -> Ints:
     wanted, parts = sizes[order], np.full(len(sizes), SKIP, np.int32)
     is_fetched = wanted <= 1024  # a fuller one may be all ties
     cells = np.maximum(wanted // GRAIN, 8)
-    if np.where(is_fetched, wanted, cells).sum() > room:
-        cells = np.maximum(wanted * (room / 2 / wanted.sum()), 8).astype(np.int64)
-        is_fetched = wanted <= 2 * cells
-    count = 1 + np.searchsorted(np.cumsum(np.where(is_fetched, wanted, cells)), room)
+    if np.where(is_fetched, wanted / 2, cells).sum() > room:  # a value takes less than a cell
+        cells = np.maximum(wanted * (0.75 * room / wanted.sum()), 8).astype(np.int64)
+        is_fetched = wanted <= cells
+    count = 1 + np.searchsorted(np.cumsum(np.where(is_fetched, wanted / 2, cells)), room)
     parts[order[:count]] = np.where(is_fetched, FETCH, cells)[:count]
     return parts
 
