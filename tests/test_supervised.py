@@ -106,10 +106,10 @@ def test_entropy_cuts_do_not_depend_on_the_cut_or_the_order(jobs):
         assert len(run.record["passes"]) <= 6
 
 
-def test_counts_past_16_bits_are_kept():
-    x = np.repeat([0.0, 1, 0, 1], [70_000, 140_000, 200_000, 1000])
-    data = {"x": x, "c": np.arange(len(x)) < 210_000}
-    for rows in None, 50_000:
+def test_counts_past_8_and_16_bits_are_kept():
+    x = np.repeat([0.0, 1, 0, 1], [700_000, 1_400_000, 200_000, 1000])
+    data = {"x": x, "c": np.arange(len(x)) < 2_100_000}
+    for rows in None, 300_000:
         fitted = dprep.Pipeline([dprep.InformationGain()], target="c", block_rows=rows).fit(data)
         want = mutual_info_score(x, data["c"]) / np.log(2)
         assert fitted.results_["information_gain"]["gain"][0] == pytest.approx(want)

@@ -9,7 +9,7 @@ from dprep.data.types import Array
 from dprep.kernels.jit import F1, F2, I1, I2, OutF1, OutF2, Shape, helper, kernel
 
 Marks: TypeAlias = Annotated[NDArray[np.bool_], Shape("bool_", 1, written=True)]
-Tallies: TypeAlias = Annotated[NDArray[np.uint16], Shape("uint16", 1, written=True)]
+Tallies: TypeAlias = Annotated[NDArray[np.uint8], Shape("uint8", 1, written=True)]
 
 SKIP, FETCH = -1, -2
 """In place of a shift: a range whose values are ignored, or returned one by one."""
@@ -54,7 +54,7 @@ def count_cells(
     guide, is_live = _guide(starts, rules, centre, scale)
     seen = np.empty((len(starts), 2), np.int64)
     seen[:, 0], seen[:, 1] = 2**63 - 1, -(2**63 - 1)
-    wrapped, wraps = np.empty((len(x) >> 16) + 1, np.int64), 0
+    wrapped, wraps = np.empty((len(x) >> 8) + 1, np.int64), 0
     fetched, fetches = np.empty(len(x), np.int64), 0
     slots, rows, places = np.empty((3, _BATCH), np.uint32)
     # Short loops with few branches, so that the processor can wait for many cache misses at once.

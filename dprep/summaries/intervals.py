@@ -71,12 +71,27 @@ class Cells(NamedTuple):
     """What a pass saw of one column."""
 
     counts: Array
-    """Modulo 2**16, which keeps millions of them small enough to merge for every block."""
+    """Bytes, so that millions can be merged for every block; 16 bits once many have wrapped."""
     wrapped: Ints
+    """A count's position, for each time that it passed the greatest of its type."""
     seen: Ints
     """Each range's least and greatest bits."""
     values: Floats
     codes: Array
+
+    def totals(self, dtype: type) -> Array:
+        """The true counts."""
+        totals: Array = self.counts.astype(dtype)
+        np.add.at(totals, self.wrapped, 256**self.counts.itemsize)
+        return totals
+
+    def widened(self) -> "Cells":
+        """The same with counts of 16 bits."""
+        if self.counts.itemsize == 2:
+            return self
+        totals = self.totals(np.int64)
+        wrapped = np.repeat(np.arange(len(totals)), totals >> 16)
+        return self._replace(counts=totals.astype(np.uint16), wrapped=wrapped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +106,18 @@ class Ranges:
     @classmethod
     def of(cls, intervals: Intervals, parts: Ints) -> "Ranges":
         """`parts` is SKIP, FETCH, or about how many cells to make."""
-        begins = np.flatnonzero((parts > 0) | (np.diff(parts, prepend=0) != 0))
-        low, high, parts = intervals.low[begins], intervals.high[begins], parts[begins]
+        opened = np.flatnonzero((parts > 0) | (np.diff(parts, prepend=0) != 0))
+        low, high, parts = intervals.low[opened], intervals.high[opened], parts[opened]
         width = (high - low).view(np.uint64) / np.maximum(parts, 1)
         shift = np.log2(np.maximum(width, 1)).round().clip(max=62).astype(np.int64)
-        first = np.cumsum(
-            np.append(0, np.where(parts > 0, (high >> shift) - (low >> shift) + 1, 0))
-        )
-        rules = np.column_stack([np.where(parts > 0, shift, parts), first[:-1] - (low >> shift)])
+        shift = np.where(parts > 0, shift, parts)
+        # Small neighbours share a range. A full one may be all ties, which only its own would show.
+        is_small = (parts > 1) & (parts <= 64) & (intervals.counts.size > 0)
+        goes_on = is_small[1:] & is_small[:-1] & (np.diff(shift) == 0) & (low[1:] == high[:-1] + 1)
+        begins, ends = np.append(True, ~goes_on), np.append(~goes_on, True)
+        low, high, shift = low[begins], high[ends], shift[begins]
+        first = np.cumsum(np.append(0, ((high >> shift) - (low >> shift) + 1) * (shift >= 0)))
+        rules = np.column_stack([shift, first[:-1] - (low >> shift)])
         return cls(from_bits(low), rules, first)
 
     @cached_property
@@ -112,7 +131,7 @@ class Ranges:
 
     def count(self, x: Floats, codes: Ints, classes: int) -> Cells:
         """Look at one block."""
-        counts = np.zeros(self.first_cells[-1] * classes + 1, np.uint16)
+        counts = np.zeros(self.first_cells[-1] * classes + 1, np.uint8)
         wrapped, seen, rows = count_cells(
             x, codes, classes, self.starts, self.rules, *self._focus, counts
         )
@@ -120,9 +139,7 @@ class Ranges:
 
     def filled(self, cells: Cells, classes: int, dtype: type) -> Intervals:
         """The cells that hold a value."""
-        counts = cells.counts.astype(dtype)
-        np.add.at(counts, cells.wrapped, 2**16)
-        counts = counts.reshape(-1, classes)
+        counts = cells.totals(dtype).reshape(-1, classes)
         held = np.flatnonzero(np.einsum("ij->i", counts))
         owner = np.repeat(np.arange(len(self.starts)), np.diff(self.first_cells))[held]
         (shift, offset), (least, most) = self.rules.take(owner, 0).T, cells.seen.take(owner, 0).T
@@ -167,6 +184,8 @@ class Opening(_ByClass[list[Cells]]):
 
 
 def _added(a: Cells, b: Cells) -> Cells:
+    if a.counts.dtype != b.counts.dtype or len(a.wrapped) > len(a.counts) // 8 + 4096:
+        a, b = a.widened(), b.widened()
     counts = a.counts + b.counts
     wrapped = np.sort(np.concatenate([a.wrapped, b.wrapped, np.flatnonzero(counts < a.counts)]))
     seen = np.minimum(a.seen, b.seen)
