@@ -43,7 +43,7 @@ class Runs:
     """
 
     def __init__(self, codes: Ints, count: int) -> None:
-        self.count, self._classes = count, list[tuple[Ints, Ints]]()
+        self.count, self._classes = count, list[tuple[Ints, Ints | None]]()
         if count == 1:
             return
         sizes = np.bincount(codes, minlength=count)

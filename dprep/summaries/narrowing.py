@@ -8,7 +8,7 @@ values, which takes a few passes at most.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -275,7 +275,7 @@ def _resolve(cells: _Cells, size: Ints, cell: Ints, rank: Ints) -> Fit[Floats]:
         requests.append(
             _Splitting(reads, cells=cells.take(large), bins=_bins(4 * int(large.sum())))
         )
-    answers = (yield tuple(requests)) if requests else ()
+    answers: Any = (yield tuple(requests)) if requests else ()
     for asked, picked in answers[0] if small.any() else ():
         found[fetched[asked]] = picked
     if large.any():

@@ -90,4 +90,4 @@ class DistinctEstimate(Summary[list[Array]]):
 
 def _least(hashes: Array) -> Array:
     hashes = np.sort(hashes)
-    return hashes[np.r_[True, hashes[1:] != hashes[:-1]][: len(hashes)]][:KEPT_HASHES].copy()
+    return np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))[:KEPT_HASHES].copy()
