@@ -59,6 +59,10 @@ def measure(benchmark, contender, source, warm=False):
         (work / "job.json").write_text(json.dumps(job))
         arguments = ["-m", "dprep", "run", "--quiet", str(work / "job.json")]
     try:
+        for file in source.iterdir():  # so that every contender finds the input in the page cache
+            with file.open("rb", 0) as stream:
+                while stream.read(2**22):
+                    pass
         os.sync()  # so that no contender pays for another's writing
         start = time.perf_counter()
         process = subprocess.Popen([sys.executable, *arguments], cwd=HERE)
