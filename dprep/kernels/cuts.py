@@ -23,9 +23,9 @@ _TIE = 1e-14
 @helper
 def _slot(x: float, centre: float, scale: float) -> int:
     """A place in the guide that rises with x: 1,024 to the octave, either side of the centre."""
-    bits = np.float64((x - centre) * scale + 0.0).view(np.int64)
+    bits = int(np.float64((x - centre) * scale + 0.0).view(np.int64))
     size = min(max(((bits >> 42) & 0x1FFFFF) - (1023 - 12) * 1024, 0), _SIDE - 1)
-    return _SIDE + (size ^ (bits >> 63))  # type: ignore[no-any-return]
+    return _SIDE + (size ^ (bits >> 63))
 
 
 @helper
@@ -102,7 +102,7 @@ def count_cells(
 @helper
 def _term(left: float, right: float, n_left: float, n_right: float) -> float:
     cost = left * np.log(n_left / left) if left else 0.0
-    return cost + (right * np.log(n_right / right) if right else 0.0)  # type: ignore[no-any-return]
+    return cost + (right * np.log(n_right / right) if right else 0.0)
 
 
 @helper

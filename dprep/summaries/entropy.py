@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dprep.data.types import Flags, Floats, Ints, Names
+from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.errors import Error, sized
 from dprep.kernels.cuts import FETCH, SKIP, best_cut
 from dprep.summaries.classes import Classes, information
@@ -88,7 +88,7 @@ class _Search:
     classes: int
     rows: int
     intervals: Intervals
-    parts: Ints
+    parts: Array
     settled: dict[tuple[int, int], _Cut] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -136,7 +136,7 @@ class _Search:
         return new
 
 
-def _parts(sizes: Ints, order: Ints, room: int) -> Ints:
+def _parts(sizes: Ints, order: Ints, room: int) -> Array:
     """Open the wanted intervals as finely as there is room for, and the first in `order` anyway."""
     order = order[np.sort(np.unique(order, return_index=True)[1])]
     wanted, parts = sizes[order], np.full(len(sizes), SKIP, np.int32)
@@ -167,7 +167,7 @@ class _Tree:
 
     def grow(self, name: str) -> Flags:
         """Cut, best gain first. Gives the intervals that begin a bin."""
-        begins = np.arange(len(self.counts)) == 0
+        begins: Flags = np.arange(len(self.counts)) == 0
         (max_bins, max_info), bins = self.stop, 1
         excess = float(information(self.before[-1]))
         excess -= ((max_info or 0) * math.log(2) + 1e-10) * self.rows[-1]
