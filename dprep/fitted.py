@@ -109,7 +109,7 @@ class Fitted:
         ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write pipeline.json, whole or not at all."""
+        """Write pipeline.json, whole or not at all, and beside it any tables that were learnt."""
         head = {
             "format": FORMAT,
             "dprep": VERSION,
@@ -118,17 +118,19 @@ class Fitted:
             "target": self.target,
             "tables": {name: table.public() for name, table in self.tables.items()},
         }
+        files: dict[str, Any] = {}
         # Defaults are written too, so that a later change to one changes no saved pipeline.
         steps = (
             {
                 "step": step.step_name(),
                 "parameters": step.model_dump(mode="json", by_alias=True),
                 "columns": columns,
-                "learnt": encode(learnt),
+                "learnt": encode(learnt, files),
             }
             for step, columns, learnt in self.steps
         )
-        unfinished = Path(f"{os.path.realpath(path)}.{uuid.uuid4().hex[:8]}")
+        real = Path(os.path.realpath(path))
+        unfinished, table = (Path(f"{real}.{uuid.uuid4().hex[:8]}") for _ in range(2))
         try:
             with writing(path):
                 with unfinished.open("wb") as file:  # a line for each step
@@ -137,9 +139,13 @@ class Fitted:
                         file.write(b",\n    " if i else b"\n    ")
                         file.write(to_json(step, inf_nan_mode="strings"))
                     file.write(b"\n  ]\n}\n")
-                unfinished.replace(os.path.realpath(path))
+                for name, data in files.items():
+                    table.write_bytes(data)
+                    table.replace(real.with_name(name))
+                unfinished.replace(real)
         finally:
             unfinished.unlink(missing_ok=True)
+            table.unlink(missing_ok=True)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Fitted":
@@ -150,7 +156,7 @@ class Fitted:
             if saved["format"] > FORMAT:
                 raise JobError(f"{file} is from dprep {saved['dprep']}; upgrade to read it.")
             with blame(str(file)):
-                steps = [_load_step(**each) for each in saved["steps"]]
+                steps = [_load_step(file.resolve().parent, **each) for each in saved["steps"]]
             types = {name: _load_type(text) for name, text in saved["input"].items()}
             tables = {name: Input.model_validate(each) for name, each in saved["tables"].items()}
             return cls(steps, types, tuple(saved["passthrough"]), saved["target"], tables)
@@ -173,9 +179,11 @@ def place(position: int, step: Step) -> str:
     return f"step {position + 1}: {step.step_name()}"
 
 
-def _load_step(step: str, parameters: Any, columns: list[str], learnt: Any) -> FittedStep:
+def _load_step(
+    folder: Path, step: str, parameters: Any, columns: list[str], learnt: Any
+) -> FittedStep:
     kind = find(step)
-    learnt = decode(kind.learns(), learnt) if kind.learns() else None
+    learnt = decode(kind.learns(), learnt, folder) if kind.learns() else None
     return FittedStep(kind.model_validate(parameters), tuple(columns), learnt)
 
 

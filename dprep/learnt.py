@@ -2,18 +2,21 @@
 
 import base64
 import dataclasses
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from dprep.data import arrays
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Flags, Ints, Names, is_text, parse_type
-from dprep.errors import Error
+from dprep.errors import Error, JobError
 
 READABLE_VALUES = 10_000
 """A larger array is saved as its little-endian bytes, which nobody would read as numbers."""
@@ -24,7 +27,7 @@ class Learnt:
     """Base of what `fit` returns. Field names are part of the saved format.
 
     Fields may be JSON scalars, NumPy arrays, Arrow arrays, `Keys`, other dataclasses, and
-    `list`s of one of those.
+    `list`s of one of those. An Arrow table is saved as a Parquet file, named after its field.
     """
 
     def table(self, columns: Names) -> pa.Table:
@@ -129,10 +132,16 @@ def per_group_table(
     return arrays.table(keys | body)
 
 
-def encode(value: Any) -> Any:
-    """Learnt data as JSON values."""
+def encode(value: Any, files: dict[str, pa.Buffer], name: str = "") -> Any:
+    """Learnt data as JSON values. Tables go into `files`, to be written beside those."""
     if dataclasses.is_dataclass(value):
-        return {each.name: encode(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        names = [each.name for each in dataclasses.fields(value)]
+        return {name: encode(getattr(value, name), files, name) for name in names}
+    if isinstance(value, pa.Table):
+        pq.write_table(value, sink := pa.BufferOutputStream(), use_dictionary=False)
+        data = sink.getvalue()
+        files[file := f"{name}-{_digest(data)}.parquet"] = data
+        return {"file": file}
     if isinstance(value, np.ndarray):
         stored = {"type": value.dtype.name, "shape": value.shape}
         if value.size <= READABLE_VALUES:
@@ -142,19 +151,21 @@ def encode(value: Any) -> Any:
     if isinstance(value, pa.Array):
         return {"type": str(value.type), "values": _encode_values(value)}
     if isinstance(value, list | tuple):
-        return [encode(each) for each in value]
+        return [encode(each, files, name) for each in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(hint: Any, value: Any) -> Any:
+def decode(hint: Any, value: Any, folder: Path) -> Any:
     """The inverse of `encode`, guided by the declared type, so that a file names no code."""
     origin = get_origin(hint) or hint
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
         hints = get_type_hints(origin)
         names = [each.name for each in dataclasses.fields(origin)]
-        return origin(**{name: decode(hints[name], value[name]) for name in names})
+        return origin(**{name: decode(hints[name], value[name], folder) for name in names})
     if origin in (list, tuple):
-        return origin(decode(get_args(hint)[0], each) for each in value)
+        return origin(decode(get_args(hint)[0], each, folder) for each in value)
+    if origin is pa.Table:
+        return _read_table(folder / Path(value["file"]).name)
     if origin is pa.Array:
         return _decode_values(parse_type(value["type"]), value["values"])
     if origin in (int, float, str, bool):
@@ -163,6 +174,19 @@ def decode(hint: Any, value: Any) -> Any:
         dtype = np.dtype(value["type"]).newbyteorder("<")
         return np.frombuffer(base64.b64decode(value["base64"]), dtype).reshape(value["shape"])
     return np.array(value["values"], np.dtype(value["type"])).reshape(value["shape"])
+
+
+def _digest(data: Any) -> str:
+    """Files are named by what they hold, so that saving one pipeline never spoils another."""
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _read_table(path: Path) -> pa.Table:
+    if not path.is_file():
+        raise JobError(f"it needs {path.name} beside it. Copy both, or the whole folder.")
+    if not path.stem.endswith(_digest(data := path.read_bytes())):
+        raise JobError(f"{path.name} is not as it was saved. Copy it again, or fit again.")
+    return pq.ParquetFile(pa.BufferReader(data)).read()
 
 
 def _stored_as(type_: pa.DataType) -> pa.DataType:
