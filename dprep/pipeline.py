@@ -14,6 +14,7 @@ from dprep.data.source import Source
 from dprep.data.types import visible
 from dprep.engine.execute import Execution
 from dprep.engine.plan import Plan
+from dprep.engine.process import free_memory
 from dprep.engine.runners import connect
 from dprep.engine.scratch import Scratch
 from dprep.engine.stage import Stage, with_results
@@ -245,6 +246,7 @@ def _results(execution: Execution) -> dict[str, Any]:
 
 def _to_pandas(result: pa.Table | Source, execution: Execution) -> Any:
     if isinstance(result, Source):
+        result.check_room(free_memory() / 2, "memory")  # pandas makes a copy
         parts = execution.drain("result", result, list)
         result = pa.concat_tables(block.table(result.types) for part in parts for block in part)
     return result.to_pandas()

@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import platform
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -118,6 +119,7 @@ def run(
             with connect(workers, scheduler) as runner:
                 execution = Execution(opened.plan, runner, scratch, progress)
                 execution.settle(applying=output is not None)
+                _check_room(opened.plan, staged[0])
                 rows = _write_output(opened, execution, staged[1]) if output else None
                 _write_results(opened, execution, staged[0])
                 record = _record(opened, execution, rows, runner.describe())
@@ -163,6 +165,13 @@ def _check_partitions(job: Job, plan: Plan) -> None:
         Scope(plan.bound.types).require(by, kinds)
         if len(by) == len(plan.bound.types):
             raise JobError(f"{listed(by)} would leave no column for the files.")
+
+
+def _check_room(plan: Plan, staged: Staged) -> None:
+    for stage in plan.stages:
+        if isinstance(stage.learnt, Source):
+            with blame(stage.place):
+                stage.learnt.check_room(shutil.disk_usage(staged.folder).free, "the disk")
 
 
 def _write(writer: PartWriter, parts: list[Any], folder: Path) -> int:

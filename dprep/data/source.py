@@ -43,6 +43,9 @@ class Source:
         """Whether the parts are computed, and so may hold other rows on each pass."""
         return False
 
+    def check_room(self, free: float, where: str) -> None:
+        """Refuse a result that is known not to fit in so many bytes of "memory" or "the disk"."""
+
     def tasks(self, columns: Names) -> tuple[dict[Any, Any], Sequence[Any]]:
         """A Dask graph, and for each part the `Part` itself or a task that gives it."""
         return {}, self.parts

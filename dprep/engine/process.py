@@ -20,6 +20,13 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+def free_memory() -> int:
+    """The bytes that this process could still take."""
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
 @functools.cache
 def reuse_freed_memory() -> None:
     """Have glibc keep one block's arrays for the next, in one heap for all threads.
