@@ -1,24 +1,33 @@
 """Analyses as plain functions, and the distance matrix."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.source import Source
-from dprep.data.types import Floats, Names
+from dprep.data.types import Floats
 from dprep.engine.collections import Lazy, tiled
+from dprep.engine.execute import Execution
+from dprep.engine.plan import Plan
 from dprep.engine.process import reuse_freed_memory
 from dprep.engine.route import Route
-from dprep.errors import JobError, blame, unknown
+from dprep.engine.runners import connect
+from dprep.engine.scratch import Scratch
+from dprep.engine.stage import Stage
+from dprep.errors import JobError, unknown
 from dprep.frames.given import accept
-from dprep.pairs import Metric, Points, measure
+from dprep.pairs.encoding import Encoding
+from dprep.pairs.matrix import matrix
+from dprep.pairs.measuring import Measuring
+from dprep.pairs.metrics import METRICS, Measure, MetricName
 from dprep.pipeline import Pipeline
 from dprep.scope import Scope
 from dprep.step import Analysis
+from dprep.summary import Fit
 
 TILE_BYTES = 16 * 2**20
 
@@ -41,43 +50,54 @@ def as_function(analysis: type[Analysis]) -> Callable[..., Any]:
     return function
 
 
-def distance_matrix(
-    x: Any, y: Any = None, *, metric: Metric = "euclidean", columns: Sequence[Any] | None = None
-) -> Any:
+class DistanceMatrix(Measuring):
+    """Learns what the matrix needs to know of both tables."""
+
+    def fit(self, scope: Scope) -> Fit[tuple[Encoding, Measure]]:
+        return self.learn(scope)
+
+
+def distance_matrix(x: Any, y: Any = None, *, metric: MetricName = "euclidean", **more: Any) -> Any:
     """The distance from each row of `x` to each row of `y` (or of `x`), as a lazy Dask Array.
 
-    Both may be data of any kind. `columns` defaults to the numeric columns of `x`, and `y` must
-    have the same. Gaps are treated as in the `distances` analysis.
+    Both may be data of any kind. The metrics, the treatment of gaps, and the parameters `columns`,
+    `p`, `similarity`, `ordinal` and `asymmetric` are those of the `distances` analysis. What has to
+    be learnt first (categories, ranges, a covariance) is read when this is called.
     """
-    if metric not in get_args(Metric):
-        raise JobError(unknown("metric", str(metric), get_args(Metric)))
-    source = accept(x).source
-    scope = Scope(source.types, passthrough=source.passthrough)
-    names = scope.select(columns if columns is None else tuple(map(str, columns)), ["numeric"], ())
-    left = right = _rows(source, names)
-    if y is not None:
-        other = accept(y).source
-        with blame("y"):
-            Scope(other.types).require(names, ["numeric"])
-            if columns is None and hasattr(y, "dtype") and len(other.types) != len(source.types):
-                raise JobError(f"it has {len(other.types)} columns, and x has {len(source.types)}.")
-        right = _rows(other, names)
+    if metric not in METRICS:
+        raise JobError(unknown("metric", str(metric), METRICS))
+    if "reference" in more:
+        raise JobError("give the other table as y.")
+    source, tables = accept(x).source, {} if y is None else {"y": accept(y).source}
+    stage = Stage(
+        DistanceMatrix(metric=metric, reference="y" if tables else None, **more), "distance_matrix"
+    )
+    if more.get("columns") is None and hasattr(y, "dtype"):
+        widths = len(tables["y"].types), len(source.types)
+        if widths[0] != widths[1]:
+            raise JobError(f"y has {widths[0]} columns, and x has {widths[1]}.")
+    plan = Plan([stage], source, Scope(source.types), tables)
+    with connect(threads=all(each.in_memory for each in (source, *tables.values()))) as runner:
+        Execution(plan, runner, Scratch(None)).settle(applying=False)
+    encoding, measure = stage.learnt
+    left = _rows(source, encoding)
+    right = _rows(tables["y"], encoding) if tables else left
     # Tiles as wide as they can be, since whole rows are what is most often read.
-    width = int(np.clip(right.shape[0], 1, TILE_BYTES // 8 // 64))
-    return tiled(partial(_tile, metric), left, right, (TILE_BYTES // 8 // width, width))
+    width = int(np.clip(right.shape[0], 1, TILE_BYTES // 8 // 256))
+    return tiled(partial(_tile, measure), left, right, (TILE_BYTES // 8 // width, width))
 
 
-def _rows(source: Source, columns: Names) -> Any:
-    lazy = Lazy(source, {}, Route(columns, {}, []))
+def _rows(source: Source, encoding: Encoding) -> Any:
+    lazy = Lazy(source, {}, Route(encoding.columns, {}, []))
     rows = None if source.sizes is None else [sum(sizes) for sizes in source.sizes]
-    array = lazy.array(partial(_matrix, columns), np.empty((0, len(columns))), rows)
+    array = lazy.array(partial(_points, encoding), np.empty((0, len(encoding.columns))), rows)
     return array.compute_chunk_sizes() if rows is None else array
 
 
-def _matrix(columns: Names, block: Block) -> Floats:
-    return Points.of(columns, None, block).values.T
+def _points(encoding: Encoding, block: Block) -> Floats:
+    return encoding(block).T
 
 
-def _tile(metric: Metric, x: Floats, y: Floats) -> Floats:
+def _tile(measure: Measure, x: Floats, y: Floats, run: Callable[..., Any] = map) -> Floats:
     reuse_freed_memory()
-    return measure(metric, x.T, y.T)
+    return matrix(measure, x, y, run)

@@ -1,57 +1,108 @@
 """Proximity."""
 
-from dataclasses import replace
 from functools import partial
+from typing import Any, Self
 
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dprep.data.source import Source
 from dprep.data.types import Names, plain
-from dprep.errors import blame
-from dprep.movement import Collect, Elsewhere
-from dprep.pairs import Metric, Pairs, Points
+from dprep.movement import Collect
+from dprep.pairs.listing import Neighborhoods, Pairs, Rows
+from dprep.pairs.measuring import Measuring
 from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.step import Analysis
 from dprep.summary import Fit
 
 
-@register
-class Distances(Analysis):
-    """The distance between each two rows, once, or from each row to each row of another table.
+class PairAnalysis(Measuring):
+    """Lists pairs of rows."""
 
-    Columns in which either row has a gap are left out, and the sum is scaled up to all columns,
-    as in R's `dist`. Two rows that share no column have no distance.
-    """
-
-    metric: Metric = Field("euclidean", description="How to measure.")
     id: Name | None = Field(None, description="The column that names rows. Default: positions.")
-    reference: str | None = Field(None, description="Another table, which is taken as it is.")
-    max_distance: float | None = Field(None, ge=0, description="List only pairs this close.")
+    max_distance: float | None = Field(
+        None,
+        description="List only pairs this close; a distance even with similarity.",
+    )
 
-    examples = ({"columns": ["temp", "wind"], "id": "id", "max_distance": 1.5},)
+    @model_validator(mode="after")
+    def _can_be_reached(self) -> Self:
+        if (self.max_distance or 0) < 0 and self.metric != "dot":
+            raise ValueError(f"max_distance should be 0 or more, not {self.max_distance}")
+        return self
 
     def key_columns(self) -> Names:
         return () if self.id is None else (self.id,)
 
-    def tables(self) -> Names:
-        return () if self.reference is None else (self.reference,)
+    def listing(self, scope: Scope, kind: Any, **more: Any) -> Fit[Source]:
+        """Set both tables aside as points, for a `kind` of list to be made from them."""
+        encoding, measure = yield from self.learn(scope)
+        pack = partial(Rows.of, encoding, self.id, kind is Neighborhoods)
+        sides = yield from self.on_both(Collect(scope.columns + self.key_columns(), pack))
+        types = scope.types, self.other(scope).types
+        ids = [plain(side[self.id]) if self.id else pa.int64() for side in types]
+        pairs = kind(measure, sides[0], sides[-1], len(sides) == 1, self.max_distance, **more)
+        source: Source = pairs.source(*ids)
+        return source
+
+
+@register
+class Distances(PairAnalysis):
+    """The distance between each two rows, once, or from each row to each row of another table.
+
+    | Metric | Distance | Similarity |
+    |---|---|---|
+    | `euclidean`, `manhattan`, `minkowski` | the p-th root of the sum of differences to the p | |
+    | `chebyshev`, `min` | the greatest and the least difference | |
+    | `mahalanobis` | euclidean, once the covariance (n - 1) is divided out | |
+    | `cosine`, `correlation` | 1 - similarity | the rows' cosine; their Pearson's r |
+    | `dot` | minus the similarity | the sum of products |
+    | `tanimoto` | 1 - similarity | xy / (xx + yy - xy) |
+    | `hamming` | the number of columns that differ | |
+    | `matching` | the share of columns that differ | 1 - distance |
+    | `jaccard` | that share, among the columns where either is not 0 | 1 - distance |
+    | `gower` | the mean of difference / range, or for categories of 0 or 1 | 1 - distance |
+
+    By default `hamming`, `matching` and `gower` take numbers, booleans, categories and times;
+    `jaccard` and `tanimoto` numbers and booleans; and the others numbers, or booleans if there are
+    none. These last also take booleans (0, 1) and ordinal columns ((rank - 1) / (M - 1)) by name.
+    `gower` is R's `daisy`: an ordinal column counts by its ranks. Ranges and covariance come from
+    both tables together, as in SciPy's `cdist`; constant and collinear columns add nothing to
+    `mahalanobis`.
+
+    Columns in which either row has a gap are left out, and sums and counts are scaled up to all
+    columns, as in R's `dist`. Two rows that share no column have no distance, nor for
+    `mahalanobis` has a row with any gap. For `cosine`, `tanimoto` and `jaccard` a row of zeros is
+    at 0 from another and at 1 from the rest, and for `correlation` so is a constant row.
+
+    A list that would not fit on the disk, or from Python in memory, is refused before it is begun.
+    """
+
+    examples = (
+        {"columns": ["temp", "wind"], "id": "id", "max_distance": 1.5},
+        {"metric": "gower", "asymmetric": ["sunny"], "similarity": True, "max_distance": 0.2},
+    )
 
     def fit(self, scope: Scope) -> Fit[Source]:
-        points = Collect(
-            scope.columns + self.key_columns(), partial(Points.of, scope.columns, self.id)
-        )
-        if self.reference is None:
-            other = scope
-            left = right = yield points
-        else:
-            other = replace(scope, types=scope.tables[self.reference], pending=())
-            with blame("reference"):
-                other.require(scope.columns, self.takes)
-                other.require(self.key_columns())
-            left, right = yield points, Elsewhere(self.reference, points)
-        ids = [plain(side.types[self.id]) if self.id else pa.int64() for side in (scope, other)]
-        pairs = Pairs(self.metric, right, self.reference is None, self.max_distance)
-        return pairs.source(left, (ids[0], ids[1]))
+        return self.listing(scope, Pairs)
+
+
+@register
+class Neighbors(PairAnalysis):
+    """Each row's k nearest among the other rows, or among those of another table.
+
+    The search is exact, and neither table need fit in memory. Of equally near rows the earliest
+    comes first. A row has fewer than k neighbours if fewer have a distance from it, or one within
+    `max_distance`. Metrics, gaps and zero vectors are as in `distances`.
+    """
+
+    k: int = Field(5, ge=1, description="How many neighbours.")
+
+    examples = (
+        {"k": 3, "columns": ["temp", "wind", "humid"], "id": "id"},
+        {"metric": "gower", "ordinal": {"label": ["cool", "warm"]}},
+    )
+
+    def fit(self, scope: Scope) -> Fit[Source]:
+        return self.listing(scope, Neighborhoods, k=self.k)

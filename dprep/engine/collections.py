@@ -103,12 +103,18 @@ class _Converting:
         raise NotImplementedError
 
 
-def tiled(measure: Callable[[Any, Any], Any], x: Any, y: Any, tile: tuple[int, int]) -> Any:
-    """A lazy matrix with `measure(rows of x, rows of y)` in each tile. Both are Dask Arrays."""
+def tiled(measure: Callable[..., Any], x: Any, y: Any, tile: tuple[int, int]) -> Any:
+    """A lazy matrix with `measure(rows of x, rows of y)` in each tile. Both are Dask Arrays.
+
+    For the whole matrix on threads it is called once, with a third argument: a parallel `map`.
+    """
     import dask.array as da
 
     from dprep.engine.matrix import Matrix
 
-    x, y = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
-    tiles = da.blockwise(measure, "ij", x, "ik", y, "jk", concatenate=True, meta=np.empty((0, 0)))
-    return Matrix(tiles.dask, tiles.name, tiles.chunks, meta=tiles._meta)
+    left, right = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
+    meta = np.empty((0, 0))
+    tiles = da.blockwise(measure, "ij", left, "ik", right, "jk", concatenate=True, meta=meta)
+    matrix = Matrix(tiles.dask, tiles.name, tiles.chunks, meta=meta)
+    matrix.recipe = tiles.name, measure, x, y
+    return matrix

@@ -54,6 +54,8 @@ class OrderState(NamedTuple):
 class CategoryOrder(Summary[OrderState]):
     """Answered by the `Keys` of one ordered category, in its own order, used or not."""
 
+    remedy: str = "Give order."
+
     def partial(self, block: Block, groups: Groups) -> OrderState:
         array = block[self.columns[0]].arrow()
         if getattr(array.type, "ordered", False):
@@ -78,5 +80,5 @@ class CategoryOrder(Summary[OrderState]):
     def _disagreement(self) -> Error:
         return Error(
             f"column {self.columns[0]!r} is an ordered category, but parts of the data disagree "
-            "on its levels or their order. Give order."
+            f"on its levels or their order. {self.remedy}"
         )

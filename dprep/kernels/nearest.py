@@ -1,0 +1,146 @@
+"""Keeping each query's nearest points so far, in a heap with the farthest (then latest) on top."""
+
+import math
+from typing import Annotated, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dprep.kernels import lanes
+from dprep.kernels.jit import F2, F3, I1, I2, OutF2, Shape, helper, kernel
+
+Singles3: TypeAlias = Annotated[NDArray[np.float32], Shape("float32", 3)]
+OutSingles2: TypeAlias = Annotated[NDArray[np.float32], Shape("float32", 2, written=True)]
+OutI2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2, written=True)]
+
+_CACHED_VALUES = 2**15
+"""How much of the right side all queries meet before the next part."""
+
+
+@helper
+def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return distance < other_distance or (distance == other_distance and row < other_row)
+
+
+@helper
+def _offer(
+    i: int, j: int, distance: float, y: F3, numbers: I1, bars: I2, best: F2, rows: I2
+) -> None:
+    """Let point j take the place of query i's farthest.
+
+    `bars` holds for each query a row that it must not take, and a column that a point must have.
+    """
+    row, k, at = numbers[j], best.shape[1], 0
+    if not _precedes(distance, row, best[i, 0], rows[i, 0]) or row == bars[i, 0]:
+        return
+    if bars[i, 1] >= 0 and math.isnan(y[j // 8, bars[i, 1], j % 8]):
+        return
+    while 2 * at + 1 < k:
+        child, last = 2 * at + 1, min(2 * at + 2, k - 1)
+        if _precedes(best[i, child], rows[i, child], best[i, last], rows[i, last]):
+            child = last
+        if _precedes(best[i, child], rows[i, child], distance, row):
+            break
+        best[i, at], rows[i, at] = best[i, child], rows[i, child]
+        at = child
+    best[i, at], rows[i, at] = distance, row
+
+
+@kernel
+def keep(tile: F2, y: F3, numbers: I1, bars: I2, best: OutF2, rows: OutI2) -> None:
+    """Take in a tile of distances from the queries to the points with these row numbers."""
+    count = len(numbers)
+    for i in range(len(best)):
+        for first in range(0, count, 8):
+            top = best[i, 0]
+            whole = first + 8 <= count
+            if whole and lanes.below(lanes.spread(top), lanes.load(tile, i * count + first)) == 255:
+                continue
+            for j in range(first, min(first + 8, count)):
+                if tile[i, j] <= top:
+                    _offer(i, j, tile[i, j], y, numbers, bars, best, rows)
+
+
+@helper
+def _aim(i: int, left: OutSingles2, squares: F2, top: float, scale: float, angles: bool) -> None:
+    """Subtract from a query's squares the most that a point may add and still come in."""
+    groups = squares.shape[1]
+    first = left.shape[1] - groups
+    reach = min((top * scale * scale if angles else (top * scale) ** 2) / groups + 1e-30, 1e32)
+    for g in range(groups):
+        left[i, first + g] = squares[i, g] - reach * left[i, first - groups + g]
+
+
+@helper
+def _measure(i: int, panel: int, x: F2, y: F3, found: F2) -> None:
+    """The squares and the shared columns of a query and a panel, in the bits that `fold` gives."""
+    zero, one, width = lanes.spread(0.0), lanes.spread(1.0), x.shape[1]
+    total = shared = zero
+    for k in range(width):
+        a, b = lanes.spread(lanes.item(x, i * width + k)), lanes.load(y, (panel * width + k) * 8)
+        difference = lanes.minus(a, b)
+        shared = lanes.plus(shared, lanes.if_below(difference, lanes.spread(np.inf), one, zero))
+        difference = lanes.known(difference, zero)
+        total = lanes.times_plus(difference, difference, total)
+    lanes.store(found, 0, total)
+    lanes.store(found, 8, shared)
+
+
+@helper
+def _distance(squares: float, shared: float, width: int, tolerance: float) -> float:
+    if tolerance:
+        return 1.0 if abs(squares - 1) < tolerance else min(squares, 2.0)
+    return math.sqrt(squares * width / shared if shared < width else squares)
+
+
+@kernel
+def sift(
+    left: OutSingles2,
+    squares: F2,
+    right: Singles3,
+    scale: float,
+    tolerance: float,
+    x: F2,
+    y: F3,
+    numbers: I1,
+    bars: I2,
+    best: OutF2,
+    rows: OutI2,
+) -> int:
+    """Take in the pairs whose float32 product of `left` and `right` is negative, measured anew.
+
+    `Sieve` says what these hold. Distances are angles if there is a `tolerance`, and else lengths.
+    Returns the number of pairs that were measured.
+    """
+    depth, width, angles = left.shape[1], x.shape[1], tolerance > 0
+    found, zero, measured = np.empty((2, 8)), lanes.spread(np.float32(0)), 0
+    step = max(_CACHED_VALUES // (16 * depth), 1)
+    for i in range(len(x)):
+        _aim(i, left, squares, best[i, 0], scale, angles)
+    for start in range(0, len(right), step):
+        for first in range(0, len(x), 4):
+            for panel in range(start, min(start + step, len(right))):
+                t0 = t1 = t2 = t3 = zero
+                for k in range(depth):
+                    b, at = lanes.load(right, (panel * depth + k) * 16), first * depth + k
+                    t0 = lanes.times_plus(lanes.spread(lanes.item(left, at)), b, t0)
+                    t1 = lanes.times_plus(lanes.spread(lanes.item(left, at + depth)), b, t1)
+                    t2 = lanes.times_plus(lanes.spread(lanes.item(left, at + 2 * depth)), b, t2)
+                    t3 = lanes.times_plus(lanes.spread(lanes.item(left, at + 3 * depth)), b, t3)
+                if not lanes.below(lanes.lesser(lanes.lesser(t0, t1), lanes.lesser(t2, t3)), zero):
+                    continue
+                passed = lanes.below(t0, zero) | lanes.below(t1, zero) << 16
+                passed |= lanes.below(t2, zero) << 32 | lanes.below(t3, zero) << 48
+                for part in range(8):
+                    bits = passed >> 8 * part & 255
+                    if bits == 0:
+                        continue
+                    i, half = first + part // 2, 2 * panel + part % 2
+                    _measure(i, half, x, y, found)
+                    measured += 8
+                    for lane in range(8):
+                        if bits >> lane & 1:
+                            distance = _distance(found[0, lane], found[1, lane], width, tolerance)
+                            _offer(i, 8 * half + lane, distance, y, numbers, bars, best, rows)
+                    _aim(i, left, squares, best[i, 0], scale, angles)
+    return measured
