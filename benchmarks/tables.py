@@ -72,6 +72,11 @@ def graded(rng, start, rows):
     return table.append_column("grade", grades)
 
 
+def bits(rng, start, rows):
+    """256 boolean columns, a third of them true."""
+    return pa.table({f"x{j}": rng.random(rows) < 1 / 3 for j in range(256)})
+
+
 def write(make, rows, path):
     """One file for each million rows, unless the table is very wide."""
     size = getattr(make, "file_rows", FILE_ROWS)

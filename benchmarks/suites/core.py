@@ -1,4 +1,4 @@
-"""Filling and scaling, sampling, EM and distances."""
+"""Filling and scaling, sampling and EM."""
 
 from harness import Benchmark
 
@@ -116,59 +116,3 @@ class WideImputeEM(Benchmark):
     table = "wide"
     rows = 1_000_000
     dprep = ImputeEM.dprep
-
-
-def _points(source):
-    import numpy as np
-    import pyarrow.parquet as pq
-
-    table = pq.ParquetFile(f"{source}/part-0000.parquet").read()
-    return np.column_stack([np.from_dlpack(column.combine_chunks()) for column in table.columns])
-
-
-def _matrix_contenders(metric, scipy_name):
-    def dprep(source, target):
-        import dprep
-
-        dprep.distance_matrix(source, metric=metric).compute()
-
-    def scipy(source, target):
-        from scipy.spatial.distance import pdist, squareform
-
-        squareform(pdist(_points(source), scipy_name))
-
-    def scikit_learn(source, target):
-        from sklearn.metrics import pairwise_distances
-
-        pairwise_distances(
-            _points(source), metric=metric, n_jobs=-1 if metric != "euclidean" else 1
-        )
-
-    def dask_ml(source, target):
-        import dask.array as da
-        import numpy as np
-        from dask_ml.metrics import pairwise_distances
-
-        x = _points(source)
-        lazy = pairwise_distances(da.from_array(x, (400, -1)), x, metric=metric)
-        lazy.store(np.empty(lazy.shape), lock=False)
-
-    return dprep, scipy, scikit_learn, dask_ml
-
-
-class ManhattanMatrix(Benchmark):
-    """Manhattan matrix of 32 columns, into memory."""
-
-    table = "points"
-    rows = 20_000
-    also_warm = True
-    dprep, scipy, scikit_learn, dask_ml = _matrix_contenders("manhattan", "cityblock")
-
-
-class EuclideanMatrix(Benchmark):
-    """Euclidean matrix of 32 columns, into memory."""
-
-    table = "points"
-    rows = 20_000
-    also_warm = True
-    dprep, scipy, scikit_learn, dask_ml = _matrix_contenders("euclidean", "euclidean")

@@ -1,0 +1,171 @@
+"""Nearest neighbours, imputing from them, and distance matrices."""
+
+import os
+
+from harness import Benchmark
+
+from suites import FLOATS, X
+
+
+def _points(source, columns=None):
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    table = pq.ParquetFile(f"{source}/part-0000.parquet").read(columns)
+    if table.schema.types[0] != "double" or table[0].null_count:
+        return np.column_stack([column.to_numpy() for column in table.columns])
+    return np.column_stack([np.from_dlpack(column.combine_chunks()) for column in table.columns])
+
+
+def _write(target, **columns):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    pq.write_table(pa.table(columns), f"{target}/out.parquet")
+
+
+class Neighbors(Benchmark):
+    """10 exact neighbours in 32 columns."""
+
+    table = "points"
+    rows = 100_000
+    writes_output = False
+    dprep = ({"neighbors": {"k": 10}},)
+
+    def scikit_learn(source, target):
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=10, algorithm="brute").fit(_points(source))
+        distances, rows = search.kneighbors()
+        _write(target, neighbor=rows.ravel(), distance=distances.ravel())
+
+    def faiss_float32(source, target):
+        import faiss
+
+        x = _points(source).astype("float32")
+        index = faiss.IndexFlatL2(x.shape[1])
+        index.add(x)
+        squares, rows = index.search(x, 11)
+        _write(target, neighbor=rows[:, 1:].ravel(), distance=squares[:, 1:].ravel() ** 0.5)
+
+
+class ImputeKNN(Benchmark):
+    """Imputing 12 columns from 5 neighbours."""
+
+    rows = 100_000
+    dprep = ({"impute_knn": {"columns": X}},)
+
+    def scikit_learn(source, target):
+        """Smaller chunks than its default are quicker, and keep it under 1 GB."""
+        import sklearn
+        from sklearn.impute import KNNImputer
+
+        with sklearn.config_context(working_memory=128):
+            filled = KNNImputer().fit_transform(_points(source, FLOATS))
+        _write(target, **dict(zip(FLOATS, filled.T, strict=True)))
+
+
+def _dprep(metric, **more):
+    def dprep(source, target):
+        import dprep
+
+        dprep.distance_matrix(source, metric=metric, **more).compute()
+
+    return dprep
+
+
+def _scipy(metric, **more):
+    def scipy(source, target):
+        from scipy.spatial.distance import pdist, squareform
+
+        squareform(pdist(_points(source), metric, **more))
+
+    return scipy
+
+
+def _scikit_learn(metric, n_jobs=1):
+    """Those of its metrics that stand on BLAS use both cores as they are."""
+
+    def scikit_learn(source, target):
+        from sklearn.metrics import pairwise_distances
+
+        pairwise_distances(_points(source), metric=metric, n_jobs=n_jobs)
+
+    return scikit_learn
+
+
+class _Matrix:
+    table = "points"
+    rows = 20_000
+    also_warm = True
+
+
+class EuclideanMatrix(_Matrix, Benchmark):
+    """Euclidean matrix of 32 columns, into memory."""
+
+    dprep, scipy = _dprep("euclidean"), _scipy("euclidean")
+    scikit_learn = _scikit_learn("euclidean")
+
+
+class ManhattanMatrix(_Matrix, Benchmark):
+    """Manhattan matrix of 32 columns, into memory."""
+
+    dprep, scipy = _dprep("manhattan"), _scipy("cityblock")
+    scikit_learn = _scikit_learn("manhattan", n_jobs=-1)
+
+
+# With their peers, the other metrics would add half an hour.
+if os.environ.get("DPREP_BENCH_ALL_METRICS"):
+
+    class CosineMatrix(_Matrix, Benchmark):
+        """Cosine matrix of 32 columns, into memory."""
+
+        dprep, scipy, scikit_learn = _dprep("cosine"), _scipy("cosine"), _scikit_learn("cosine")
+
+    class MatchingMatrix(_Matrix, Benchmark):
+        """Matching matrix of 256 bits, into memory."""
+
+        table = "bits"
+        dprep, scipy = _dprep("matching"), _scipy("hamming")
+
+    class ChebyshevMatrix(_Matrix, Benchmark):
+        """Chebyshev matrix of 32 columns, into memory."""
+
+        dprep, scipy = _dprep("chebyshev"), _scipy("chebyshev")
+
+    class MinkowskiMatrix(_Matrix, Benchmark):
+        """Minkowski matrix (p = 3) of 32 columns, into memory."""
+
+        dprep, scipy = _dprep("minkowski", p=3), _scipy("minkowski", p=3)
+
+    class CorrelationMatrix(_Matrix, Benchmark):
+        """Correlation matrix of 32 columns, into memory."""
+
+        dprep, scipy = _dprep("correlation"), _scipy("correlation")
+
+    class MahalanobisMatrix(_Matrix, Benchmark):
+        """Mahalanobis matrix of 32 columns, into memory."""
+
+        dprep, scipy = _dprep("mahalanobis"), _scipy("mahalanobis")
+
+    class DotMatrix(_Matrix, Benchmark):
+        """Dot products of 32 columns, into memory."""
+
+        dprep = _dprep("dot", similarity=True)
+
+        def scikit_learn(source, target):
+            from sklearn.metrics.pairwise import linear_kernel
+
+            linear_kernel(_points(source))
+
+    class HammingMatrix(_Matrix, Benchmark):
+        """Hamming matrix of 256 bits, into memory."""
+
+        table = "bits"
+        dprep, scipy = _dprep("hamming"), _scipy("hamming")
+
+    class JaccardMatrix(_Matrix, Benchmark):
+        """Jaccard matrix of 256 bits, into memory."""
+
+        table = "bits"
+        dprep, scipy = _dprep("jaccard"), _scipy("jaccard")
