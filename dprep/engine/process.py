@@ -22,7 +22,7 @@ def _thread_pools() -> Any:
 
 def free_memory() -> int:
     """The bytes that this process could still take."""
-    import psutil
+    import psutil  # type: ignore[import-untyped]
 
     return int(psutil.virtual_memory().available)
 

@@ -8,7 +8,7 @@ numba, and so must itself be imported late. After changing it, clear numba's cac
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model

@@ -26,7 +26,7 @@ TILE_PAIRS = 2**20
 QUERY_ROWS = 512
 """The left points of one task, which reads all the right points once."""
 _PAIR_BYTES = 11
-"""What a pair takes in a file, with row numbers for ids."""
+"""About what a pair takes in a file, with row numbers for ids."""
 _SAMPLE_ROWS = 2000
 
 

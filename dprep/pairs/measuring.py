@@ -57,6 +57,12 @@ class Measuring(Analysis):
             raise ValueError(f"{self.metric} has no similarity. These have: {listed(others, 9)}")
         return self
 
+    @property
+    def passes(self) -> int:  # type: ignore[override]
+        """One for any categories, one for ranges or a covariance, and one to set points aside."""
+        metric = METRICS[self.metric]
+        return ("categorical" in metric.takes) + (metric.learns is not None) + 1
+
     def tables(self) -> Names:
         return () if self.reference is None else (self.reference,)
 
