@@ -26,7 +26,7 @@ class FillAndScale(Benchmark):
         duckdb.sql("SET enable_progress_bar = false")
         table = f"'{source}/*.parquet'"
         wanted = ", ".join(f"avg({c}), sqrt(var_pop({c}) * count({c}) / count(*))" for c in FLOATS)
-        learnt = duckdb.sql(f"SELECT {wanted} FROM {table}").fetchone()
+        learnt = duckdb.sql(f"SELECT {wanted} FROM {table}").fetchall()[0]
         scaled = ", ".join(
             f"coalesce(({c} - {mean:e}) / {std:e}, 0) AS {c}"
             for c, mean, std in zip(FLOATS, learnt[::2], learnt[1::2], strict=True)

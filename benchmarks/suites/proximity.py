@@ -94,6 +94,19 @@ def _scikit_learn(metric, n_jobs=1):
     return scikit_learn
 
 
+def _dask_ml(metric):
+    def dask_ml(source, target):
+        import dask.array as da
+        import numpy as np
+        from dask_ml.metrics import pairwise_distances
+
+        x = _points(source)
+        lazy = pairwise_distances(da.from_array(x, (400, -1)), x, metric=metric)
+        lazy.store(np.empty(lazy.shape), lock=False)
+
+    return dask_ml
+
+
 class _Matrix:
     table = "points"
     rows = 20_000
@@ -104,14 +117,14 @@ class EuclideanMatrix(_Matrix, Benchmark):
     """Euclidean matrix of 32 columns, into memory."""
 
     dprep, scipy = _dprep("euclidean"), _scipy("euclidean")
-    scikit_learn = _scikit_learn("euclidean")
+    scikit_learn, dask_ml = _scikit_learn("euclidean"), _dask_ml("euclidean")
 
 
 class ManhattanMatrix(_Matrix, Benchmark):
     """Manhattan matrix of 32 columns, into memory."""
 
     dprep, scipy = _dprep("manhattan"), _scipy("cityblock")
-    scikit_learn = _scikit_learn("manhattan", n_jobs=-1)
+    scikit_learn, dask_ml = _scikit_learn("manhattan", n_jobs=-1), _dask_ml("manhattan")
 
 
 # With their peers, the other metrics would add half an hour.
