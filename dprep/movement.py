@@ -104,6 +104,7 @@ class Exchange(Request):
     number and its rows, in row order. The answer depends on `gives`:
 
     - "results": a list of what `work` returned, which should be small.
+    - "stored": the same as a list of `Stored`, for results that would pile up.
     - "side": `work` returns a block with a row for each that it got. A `Side` takes those home,
       in the order in which `scatter` gave them.
     - "rows": `work` returns any block. They come as a list of `Collected`, for `source_of`.
@@ -113,7 +114,7 @@ class Exchange(Request):
     buckets: int
     scatter: Callable[[Block], tuple[Block, Ints]]
     work: Callable[[int, Block], Any]
-    gives: Literal["results", "side", "rows"] = "results"
+    gives: Literal["results", "stored", "side", "rows"] = "results"
 
     @property
     def reads(self) -> Names:

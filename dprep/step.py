@@ -149,6 +149,13 @@ class Analysis(SelectingStep):
     )
 
     runs_on_new = False
+    also_takes: ClassVar[tuple[Kind, ...]] = ()
+    """More kinds of column, which it takes only when they are asked for by name or by type."""
+
+    def select(self, scope: Scope) -> Names:
+        asked = isinstance(self.columns, tuple) or (self.columns and self.columns.type)
+        kinds = self.takes + self.also_takes if self.takes and asked else self.takes
+        return scope.select(self.columns, kinds, self.key_columns(), self.takes_markers)
 
     @property
     def result_name(self) -> str:

@@ -91,6 +91,8 @@ class _Buckets(BucketWork):
         result = self.exchange.work(number, pieces.pop())
         if self.exchange.gives == "results":
             return result
+        if self.exchange.gives == "stored":
+            return self.put([result])[0]
         result = Block(result.columns, result.rows)
         if self.exchange.gives == "rows":
             return self.put([result])[0], result.rows
