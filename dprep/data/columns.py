@@ -32,6 +32,14 @@ class Column(ABC):
         """The values as float32 or float64, NaN where missing. Not to be written to."""
         return arrays.to_floats(self.arrow())
 
+    def unmasked(self) -> Array:
+        """The floats, but where `mask` is false they may be anything, which saves a copy."""
+        return self.floats()
+
+    def mask(self) -> Flags | None:
+        """Which of the `unmasked` floats stand for themselves; None for all."""
+        return None
+
     def present(self) -> Array:
         """The floats that are not missing."""
         return _without_nan(self.floats())
@@ -62,6 +70,15 @@ class ArrowColumn(Column):
         if self._floats is None:
             self._floats = super().floats()
         return self._floats
+
+    def unmasked(self) -> Array:
+        return arrays.to_numpy(self.array) if self._is_masked() else self.floats()
+
+    def mask(self) -> Flags | None:
+        return arrays.valid(self.array) if self._is_masked() else None
+
+    def _is_masked(self) -> bool:
+        return self.array.null_count > 0 and self.array.type in (pa.float64(), pa.float32())
 
     def present(self) -> Array:
         if self._floats is not None or self.array.type != pa.float64():

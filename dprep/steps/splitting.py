@@ -135,12 +135,9 @@ class Dealer:
     streams: Array | None
 
     def __call__(self, stratum: Ints, rank: Ints) -> Ints:
-        strata = self.sizes.sum(axis=1)
         if self.streams is not None:
-            rank = draws.shuffle(self.streams, strata, stratum, rank)
-        position = (np.cumsum(strata) - strata)[stratum] + rank
-        cell: Ints = np.searchsorted(np.cumsum(self.sizes), position, "right")
-        return cell % len(self.sizes.T)
+            rank = draws.shuffle(self.streams, self.sizes.sum(axis=1), stratum, rank)
+        return binned.locate(rank + 0.5, stratum, np.cumsum(self.sizes, axis=1)[:, :-1])
 
 
 def _ticks(times: Sequence[int | float | str], type_: pa.DataType) -> Array:

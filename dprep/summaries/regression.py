@@ -9,6 +9,7 @@ distance from an origin amid the data, so neither a large offset nor a high degr
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import comb
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
-from dprep.data.types import Array, Floats, Ints, Names
+from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.errors import Error
 from dprep.kernels.triangles import triangle, triangles
 from dprep.summaries.moments import refuse_infinite
@@ -67,8 +68,8 @@ class RFactors(Summary[FactorState]):
         return self.variables + self.by
 
     def values(self, block: Block) -> Sequence[Array]:
-        """The floats of each variable."""
-        return [block[name].floats() for name in self.variables]
+        """The floats of each variable, which may be anything where its column's mask is false."""
+        return [block[name].unmasked() for name in self.variables]
 
     def degrees(self, variables: int) -> list[int]:
         """The highest power of each of so many variables."""
@@ -78,18 +79,16 @@ class RFactors(Summary[FactorState]):
         values = self.values(block)
         degrees = self.degrees(len(values))
         self.check_size(len(groups), 8 * (1 + sum(degrees)) ** 2)
-        order, sizes, infinite = complete_rows(values, groups)
+        masks = [mask for name in self.variables if (mask := block[name].mask()) is not None]
+        order, sizes, infinite = complete_rows(values, masks, groups)
         origin, precision = np.zeros((2, len(groups), len(values)))
         terms = np.empty((1 + sum(degrees), sizes.sum()))
         terms[0], at = 1, 1
-        # The median of five of a group's values is central enough, and exact for a constant.
-        seen = np.flatnonzero(sizes)
-        five = np.cumsum(sizes)[seen, None] - 1 - (sizes[seen, None] - 1) * np.arange(5) // 4
         with np.errstate(all="ignore"):
             for j, (x, degree) in enumerate(zip(values, degrees, strict=True)):
-                x = x if order is None else x.take(order)
-                origin[seen, j] = np.sort(x[five])[:, 2]
-                precision[seen, j] = np.finfo(x.dtype).eps / 2
+                x = x if order is None else x.take(order, mode="clip")
+                origin[:, j] = central(x, sizes)
+                precision[sizes > 0, j] = np.finfo(x.dtype).eps / 2
                 centre = origin[:, j] if len(sizes) == 1 else origin[:, j].repeat(sizes)
                 fill_powers(terms[at : at + degree], x, centre)
                 at += degree
@@ -136,22 +135,37 @@ class RFactors(Summary[FactorState]):
         return factor + factor[:, :, :1] * np.pad(step, [(0, 0), (1, 0)])[:, None]
 
 
-def complete_rows(values: Sequence[Array], groups: Groups) -> tuple[Ints | None, Ints, Floats]:
+def complete_rows(
+    values: Sequence[Array], masks: list[Flags], groups: Groups
+) -> tuple[Ints | None, Ints, Floats]:
     """The rows with only finite values, group by group (None for all, as they are); how many
     each group has; and the infinities, of shape (groups, columns), in rows that have no gap."""
     order = groups.order() if len(groups) > 1 else None
     infinite = np.zeros((len(groups), len(values)))
     with np.errstate(over="ignore", invalid="ignore"):
         doubtful = {j: x for j, x in enumerate(values) if not np.isfinite(x @ x)}
-    if not doubtful:
+    if not (doubtful or masks) or not len(groups):
         return order, groups.sizes, infinite
-    keep = np.logical_and.reduce([np.isfinite(x) for x in doubtful.values()])
-    out = np.flatnonzero(~keep)
-    out = out[np.logical_and.reduce([~np.isnan(x[out]) for x in doubtful.values()])]
-    for j, x in doubtful.items():
-        infinite[:, j] = np.bincount(groups.codes[out], np.isinf(x[out]), len(groups))
-    order = np.flatnonzero(keep) if order is None else order[keep[order]]
-    return order, groups.sizes - np.bincount(groups.codes[~keep], minlength=len(groups)), infinite
+    keep = reduce(np.logical_and, [*masks, *(x == x for x in doubtful.values())])
+    spoilt = {j: np.flatnonzero(np.isinf(x) & keep) for j, x in doubtful.items()}
+    for j, at in spoilt.items():
+        infinite[:, j], keep[at] = np.bincount(groups.codes[at], minlength=len(groups)), False
+    if order is None:
+        return np.flatnonzero(keep), np.array([np.count_nonzero(keep)]), infinite
+    keep = keep.take(order)
+    through = np.r_[0, np.cumsum(keep, dtype=np.int32)][np.cumsum(groups.sizes)]
+    return order.compress(keep), np.diff(through, prepend=0), infinite
+
+
+def central(x: Array, sizes: Ints) -> Floats:
+    """For groups one after another: the median of five of their values, or 0 if they have none.
+
+    Sums about it lose little to rounding, and are exactly 0 for a constant.
+    """
+    origin, seen = np.zeros(len(sizes)), np.flatnonzero(sizes)
+    five = np.cumsum(sizes)[seen, None] - 1 - (sizes[seen, None] - 1) * np.arange(5) // 4
+    origin[seen] = np.sort(x[five])[:, 2]
+    return origin
 
 
 def fill_powers(out: Floats, x: Array, origin: Floats) -> None:
