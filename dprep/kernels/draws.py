@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dprep.kernels.jit import F1, I1, U1, helper, kernel
+from dprep.kernels.jit import F1, F2, F3, I1, I2, U1, helper, kernel, summing
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BATCH = 512
+TILE = 2**12
+"""The most rows that are resampled together: their counts stay in the cache."""
 
 
 def stream_keys(seed: int, purpose: str, count: int) -> U1:
@@ -148,3 +150,67 @@ def multiplicities(keys: U1, sizes: I1, draws: I1, stratum: I1, rank: I1) -> I1:
             runs.append((middle + 1, stop, value, high))
     result: I1 = hits[offset[stratum] + rank]
     return result
+
+
+@helper
+def _resample(key: np.uint64, rows: int, draws: int, counts: Any) -> None:
+    """Count how often each row comes up. A hash makes five draws; any past the rows are void."""
+    mask = np.uint64(0)
+    while mask + np.uint64(1) < rows:
+        mask += mask + np.uint64(1)
+    for i in range(int(mask) + 1):
+        counts[i] = 0
+    counter, limit = 0, np.uint64(rows)
+    while draws >= 5:
+        bits = _hash(key, counter)
+        for turn in range(5):
+            row = (bits >> np.uint64(12 * turn)) & mask
+            counts[row] += 1
+            draws -= row < limit
+        counter += 1
+    while draws:
+        row = _hash(key, counter) & mask
+        counts[row] += 1
+        draws -= row < limit
+        counter += 1
+
+
+@summing
+def _weighted(counts: Any, x: F2, j: int, start: int, rows: int) -> tuple[float, ...]:
+    """The sums of four rows of x, so that each count is loaded once for all."""
+    a = b = c = d = 0.0
+    for i in range(rows):
+        at, weight = np.uint64(start + i), float(counts[i])
+        a += weight * x[j, at]
+        b += weight * x[j + 1, at]
+        c += weight * x[j + 2, at]
+        d += weight * x[j + 3, at]
+    return a, b, c, d
+
+
+@kernel
+def resampled_counts(key: U1, tile: int, rows: int, first: int, draws: I1) -> I2:
+    """How often each row of a tile is drawn, for each resample from number `first` on."""
+    counts = np.empty((len(draws), TILE), np.int64)
+    for b in range(len(draws)):
+        _resample(_hash(_hash(key[0], tile), first + b), rows, draws[b], counts[b])
+    return counts[:, :rows]
+
+
+@kernel
+def resampled_sums(x: F2, starts: I1, sizes: I1, keys: U1, tile: int, draws: I2) -> F3:
+    """The sums of `x` over one tile of each group, of shape (groups, resamples, columns).
+
+    `x` is (columns, rows), with columns in fours. Group g's tile is the `sizes[g]` rows from
+    `starts[g]`, and has `draws[g, b]` draws in resample b.
+    """
+    sums = np.empty((len(keys), draws.shape[1], len(x)))
+    counts = np.empty(TILE, np.int32)
+    for g in range(len(keys)):
+        key = _hash(keys[g], tile)
+        for b in range(draws.shape[1]):
+            _resample(_hash(key, b), sizes[g], draws[g, b], counts)
+            for j in range(0, len(x), 4):
+                for k, total in enumerate(_weighted(counts, x, j, starts[g], sizes[g])):
+                    sums[g, b, j + k] = total
+    return sums

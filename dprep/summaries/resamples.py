@@ -1,0 +1,90 @@
+"""Resamples with replacement that no cut of the data changes.
+
+A group's rows are cut into tiles by their rank. A resample's draws are shared between the tiles by
+binomial splits down a fixed tree, then made inside each tile, which is exactly multinomial.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dprep.data.groups import Keys
+from dprep.data.types import Floats, Ints
+from dprep.kernels.draws import TILE
+from dprep.movement import BUCKET_BYTES
+from dprep.summaries.statistics import Estimates, Statistic
+
+BATCH = 2**19
+"""The numbers, over groups and resamples, that a bucket works on at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """What to resample, and how."""
+
+    statistic: Statistic
+    resamples: int
+    size: int | None
+    confidence: float
+    interval: Literal["bca", "percentile"]
+    seed: int
+
+    def bucket_rows(self, sizes: Ints) -> int:
+        """Even a small table gets many buckets, since the arithmetic is the cost."""
+        most = BUCKET_BYTES // (32 * len(self.statistic.columns) + 32)
+        return max(min(max(int(sizes.sum()) // 32, 8 * TILE), most), TILE)
+
+    def described(self, values: Floats, estimate: Floats, skew: Floats | None = None) -> Floats:
+        """The bias, standard error and interval, in place of the resamples along the last axis.
+
+        NaN is skipped. With the acceleration `skew` the interval is BCa, and else the percentile.
+        """
+        values, estimate = np.sort(values), estimate[..., None]
+        count = (values == values).sum(axis=-1, keepdims=True)
+        n, errors = (
+            np.where(count > 1, count, np.nan),
+            np.where(values == values, values - estimate, 0),
+        )
+        bias = errors.sum(axis=-1, keepdims=True) / n
+        squares = np.maximum(np.vecdot(errors, errors)[..., None] - n * bias**2, 0)
+        se, shares = np.sqrt(squares / (n - 1)), 0.5 + np.array([-0.5, 0.5]) * self.confidence
+        if skew is not None:
+            from scipy.special import ndtr, ndtri
+
+            # Resamples that equal the estimate but for rounding count half, as ties do in SciPy.
+            differ = abs(errors) > 1e-9 * se + 1e-15 * abs(estimate)
+            above = (np.sign(errors) * differ).sum(axis=-1, keepdims=True)
+            z0 = ndtri(0.5 - above.clip(1 - n, n - 1) / n / 2)
+            z = z0 + ndtri(shares)
+            shares = np.nan_to_num(ndtr(z0 + z / np.maximum(1 - skew[..., None] * z, 1e-9)))
+        position = np.maximum(count - 1, 0) * shares
+        below, above = (
+            np.take_along_axis(values, way(position).astype(int), -1) for way in (np.floor, np.ceil)
+        )
+        return np.concatenate([bias, se, below + (above - below) * (position % 1)], axis=-1)
+
+
+def finished(groups: Keys, count: Floats, estimate: Floats, described: Floats) -> Estimates:
+    """One value says nothing of its own spread."""
+    described[count < 2] = np.nan
+    return Estimates(groups, count, estimate, *described.transpose(2, 0, 1))
+
+
+def tile_draws(key: int, rows: int, draws: Ints, wanted: range) -> Iterator[Ints]:
+    """For each wanted tile of a group, how many of each resample's `draws` fall in it."""
+
+    def split(low: int, high: int, draws: Ints) -> Iterator[Ints]:
+        if high <= wanted.start or low >= wanted.stop:
+            return
+        if high - low == 1:
+            yield draws
+            return
+        middle = (low + high) // 2
+        share = (middle - low) * TILE / (min(high * TILE, rows) - low * TILE)
+        left = np.random.default_rng([key, low, high]).binomial(draws, share)
+        yield from split(low, middle, left)
+        yield from split(middle, high, draws - left)
+
+    return split(0, -(-rows // TILE), draws) if wanted else iter(())
