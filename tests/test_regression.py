@@ -1,17 +1,21 @@
-"""Regression against exact arithmetic, NumPy and scikit-learn."""
+"""Regression and its validation against exact arithmetic, NumPy and scikit-learn."""
 
 from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import mean_squared_error, r2_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from support import floats, readings
 
 import dprep
 from dprep.data.block import Block
+from dprep.kernels import draws
 from dprep.summaries.least_squares import solve
 from dprep.summaries.regression import RFactors
+from dprep.summaries.resamples import tile_draws
 
 
 def exact(design, y):
@@ -105,7 +109,9 @@ NARROW = (A + 100).astype(np.float32), B.astype(np.float32)
 )
 def test_refusals(columns, degree, message):
     with pytest.raises(dprep.Error, match=message):
-        dprep.regression(pa.table({**columns, "y": Y}), target="y", degree=degree)
+        dprep.regression(
+            pa.table({**columns, "y": Y}), target="y", columns=list(columns), degree=degree
+        )
 
 
 def test_the_target_must_be_given_and_be_no_predictor():
@@ -125,3 +131,76 @@ def test_predictions_leave_collinear_terms_out_and_serve_new_groups():
         block = Block.of(table).write({"g": np.full(40, group)})
         want = design @ np.linalg.lstsq(design[rows], Y[rows])[0]
         np.testing.assert_allclose(model.predict(block), want, 1e-9)
+
+
+def held_out(x, y, train, test, ridge=0):
+    model = Ridge(alpha=ridge) if ridge else LinearRegression()
+    predicted = model.fit(x[train], y[train]).predict(x[test])
+    mse = mean_squared_error(y[test], predicted)
+    return len(predicted), mse, mse**0.5, r2_score(y[test], predicted)
+
+
+@pytest.mark.parametrize(("k", "ridge"), [(2, 0), (7, 0), (10, 3)])
+def test_k_fold_equals_refitting_on_the_folds_of_the_folds_step(jobs, k, ridge):
+    model = {"target": "humid", "columns": ["temp", "wind"], "degree": 2, "ridge": ridge}
+    steps = [{"folds": {"k": k, "seed": 4}}, {"cross_validate": {**model, "fold": "fold"}}]
+    run = jobs.run(readings(), steps)
+    frame = run.output.to_pandas().dropna(subset=["temp", "wind", "humid"])
+    x, y = frame[["temp", "wind"]].to_numpy(), frame.humid.to_numpy(float)
+    want = [
+        (fold, *held_out(np.c_[x, x**2], y, frame.fold != fold, frame.fold == fold, ridge))
+        for fold in range(k)
+    ]
+    steps = [{"cross_validate": {**model, "k": k, "seed": 4}}]
+    for result in (run.result("cross_validate"), jobs.output(readings(), steps, "cross_validate")):
+        np.testing.assert_allclose(result.to_pandas(), want, 1e-7)
+    assert jobs.run(readings(), steps).record["steps"][0]["passes"] == [1]
+
+
+def test_a_term_that_only_one_fold_could_settle_is_left_out_of_its_fit():
+    x, row = np.c_[A, np.arange(40) < 3], np.arange(40)
+    table = pa.table({"a": A, "rare": x[:, 1], "y": Y})
+    got = dprep.cross_validate(table, target="y", k=4, shuffle=False)
+    assert tuple(got.iloc[0, 1:]) == pytest.approx(held_out(x, Y, row >= 10, row < 10))
+
+
+@pytest.mark.parametrize("ridge", [0, 3])
+def test_leave_one_out_equals_refitting(jobs, ridge):
+    table = {"a": [*A, None, 1], "b": [*B, 1, 1], "y": [*Y, 1, None]}
+    step = {"target": "y", "degree": 2, "ridge": ridge, "method": "leave_one_out"}
+    (got,) = jobs.output(table, [{"cross_validate": step}], "cross_validate").to_pylist()
+    model = Ridge(alpha=ridge) if ridge else LinearRegression()
+    predicted = cross_val_predict(model, np.c_[A, A**2, B, B**2], Y, cv=LeaveOneOut())
+    mse = mean_squared_error(Y, predicted)
+    assert list(got.values()) == pytest.approx([None, 40, mse, mse**0.5, r2_score(Y, predicted)])
+
+
+def test_out_of_bag_equals_refitting_on_the_same_draws(jobs):
+    x, y = np.random.default_rng(5).normal(size=(2, 5000))
+    step = {"target": "y", "method": "out_of_bag", "resamples": 3}
+    got = jobs.output({"x": x, "y": x + y}, [{"cross_validate": step}], "cross_validate")
+    key = draws.stream_keys(0, "bootstrap", 1)
+    shares = list(tile_draws(int(key[0]), 5000, np.full(3, 5000), range(2)))
+    counts = np.hstack(
+        [draws.resampled_counts(key, t, [4096, 904][t], 0, shares[t]) for t in (0, 1)]
+    )
+    want = [held_out(x[:, None], x + y, np.arange(5000).repeat(each), each == 0) for each in counts]
+    np.testing.assert_allclose(got.to_pandas().iloc[:, 1:], want)
+    np.testing.assert_allclose(floats(got["rows"]), 5000 / np.e, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"columns": ["a", "twin"]}, "'twin' is collinear"),
+        ({"columns": ["a", "twin"], "method": "out_of_bag"}, "'twin' is collinear"),
+        ({"columns": ["a", "once"], "method": "leave_one_out"}, "1 row cannot be predicted"),
+        ({"columns": ["a"], "k": 41}, "40 rows cannot fill 41 folds"),
+        ({"columns": ["a"], "fold": "flat"}, "'flat' has one value"),
+        ({"k": 3, "method": "leave_one_out"}, "k has no effect"),
+    ],
+)
+def test_refusals_to_validate(parameters, message):
+    table = pa.table({"a": A, "twin": -A, "once": np.eye(40)[3], "flat": np.ones(40), "y": Y})
+    with pytest.raises(dprep.Error, match=message):
+        dprep.cross_validate(table, target="y", **parameters)
