@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dprep.columnwise import By
 from dprep.data import arrays
 from dprep.data.groups import Keys, canonical
-from dprep.data.types import Floats, Kind, Names
+from dprep.data.types import Floats, Ints, Kind, Names
 from dprep.errors import Error, JobError, counted, listed
 from dprep.learnt import per_group_table
 from dprep.registry import register
@@ -180,8 +180,8 @@ class ChiSquare(CountingAnalysis):
             tests = [Contingency.of(counts[pair]).chi_square() for pair in pairs]
         else:
             counts = yield tuple(Counts(by=(name,)) for name in scope.columns)
-            pairs, tests = [(name, None) for name in scope.columns], map(self._fit_of, counts)
-        n, statistic, df, strength = np.array(list(tests), float).T
+            pairs, tests = [(name, None) for name in scope.columns], list(map(self._fit_of, counts))
+        n, statistic, df, strength = np.array(tests, float).T
         return arrays.table(
             {
                 "column": [a for a, _ in pairs],
@@ -208,7 +208,7 @@ class ChiSquare(CountingAnalysis):
         return n, statistic, df, np.sqrt(statistic / n / df) if df else np.nan
 
 
-def _places(seen: Keys, written: list[str]) -> Any:
+def _places(seen: Keys, written: list[str]) -> Ints:
     """Where each value of a column is among those that the user wrote."""
     (name,), (values,) = seen.names, seen.values
     try:

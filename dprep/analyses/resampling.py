@@ -85,7 +85,8 @@ class Bootstrap(ResamplingAnalysis):
 
     Each resample draws `size` rows of a group with replacement, the same for all columns. The
     statistic skips their gaps, and a resample in which it is undefined is left out. For the median,
-    which needs no resample to be made, `size` counts the values that are present.
+    which needs no resample to be made, `size` counts the values that are present, and groups with
+    as many share their draws.
 
     `bias` is the resamples' mean less `estimate`, `corrected` is `estimate - bias`, and `mse` is
     `se**2 + bias**2`. With `size`, all describe a sample of that size. Fewer than two values give

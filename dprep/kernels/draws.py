@@ -166,12 +166,12 @@ def _resample(key: np.uint64, rows: int, draws: int, counts: Any) -> None:
         for turn in range(5):
             row = (bits >> np.uint64(12 * turn)) & mask
             counts[row] += 1
-            draws -= row < limit
+            draws -= int(row < limit)
         counter += 1
     while draws:
         row = _hash(key, counter) & mask
         counts[row] += 1
-        draws -= row < limit
+        draws -= int(row < limit)
         counter += 1
 
 

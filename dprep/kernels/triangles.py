@@ -52,4 +52,4 @@ def _tall(terms: Floats) -> Floats:
     height = _PANEL if width <= _PANEL // 8 else rows
     whole = rows // height * height
     panels = np.linalg.qr(terms[:, :whole].reshape(width, -1, height).transpose(1, 2, 0), mode="r")
-    return np.asarray(triangle(panels.reshape(1, -1, width), terms[:, whole:].T[None])[0])
+    return np.asarray(triangle(np.reshape(panels, (1, -1, width)), terms[:, whole:].T[None])[0])

@@ -137,7 +137,8 @@ class Dealer:
     def __call__(self, stratum: Ints, rank: Ints) -> Ints:
         if self.streams is not None:
             rank = draws.shuffle(self.streams, self.sizes.sum(axis=1), stratum, rank)
-        return binned.locate(rank + 0.5, stratum, np.cumsum(self.sizes, axis=1)[:, :-1])
+        ends = np.cumsum(self.sizes, axis=1, dtype=float)[:, :-1]
+        return binned.locate(np.add(rank, 0.5, dtype=float), stratum, ends)
 
 
 def _ticks(times: Sequence[int | float | str], type_: pa.DataType) -> Array:

@@ -149,7 +149,7 @@ class _Tiles:
             shares = tile_draws(int(keys[at]), whole[at], drawn[at].copy(), tiles)
             drawn[at] = 0
             for tile, start, share in zip(tiles, starts, shares, strict=True):
-                span = [start], [min(TILE, edges[at + 1] - start)]
+                span = np.array([start]), np.array([min(TILE, edges[at + 1] - start)])
                 sums[at] += draws.resampled_sums(terms, *span, keys[[at]], tile, share[None])[0]
                 drawn[at] += share
         return sums.swapaxes(1, 2), drawn.astype(float)

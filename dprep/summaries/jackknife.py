@@ -115,8 +115,8 @@ def _of_median(statistic: Statistic, confidence: float) -> Fit[Estimates]:
     estimate = np.where(odd, middle, below / 2 + above / 2)
     up, down = (above - estimate) / (1 + odd), (below - estimate) / (1 + odd)
     second = half * (up**2 + down**2) + odd * (up + down) ** 2
-    bias, se = _bias_and_se(count, odd * (half + 1) * (up + down), second)
-    return Estimates(groups, count, estimate, bias, se, low, high)
+    bias, se = _bias_and_se(n := count.astype(float), odd * (half + 1) * (up + down), second)
+    return Estimates(groups, n, estimate, bias, se, low, high)
 
 
 def _median_ranks(confidence: float, count: Ints) -> Ints:

@@ -70,10 +70,10 @@ class _PairMoments(Summary[CoMoments]):
                 x = block.matrix(self.columns)
                 found = pair_sums(x, groups.codes, len(groups), left[slow], right[slow])
                 sums[:, slow] = found.transpose(1, 0, 2)
-            sums = sums.reshape(-1, 8)
-            residue = sums[:, 3:5] / np.maximum(sums[:, :1], 1)
-            scatter = sums[:, [[5, 6], [6, 7]]] - outer(sums[:, 3:5], residue)
-        return self._by_group(CoMoments(sums[:, 0], sums[:, 1:3], residue, scatter))
+            flat = sums.reshape(-1, 8)
+            residue = flat[:, 3:5] / np.maximum(flat[:, :1], 1)
+            scatter = flat[:, [[5, 6], [6, 7]]] - outer(flat[:, 3:5], residue)
+        return self._by_group(CoMoments(flat[:, 0], flat[:, 1:3], residue, scatter))
 
     def merge(self, a: CoMoments, b: CoMoments) -> CoMoments:
         a, b = (CoMoments(*(x.reshape(-1, *x.shape[2:]) for x in state)) for state in (a, b))
@@ -110,7 +110,7 @@ def _sums(block: Block, columns: Names) -> tuple[Floats, Floats, Floats, Floats,
         sample = slice(None, None, block.rows // 64 + 1)
         if len(some := x[sample][~missing[j, sample]]) or len(some := x[~missing[j]]):
             origin[j] = np.partition(some, len(some) // 2)[len(some) // 2]
-    gappy, bits = np.flatnonzero(missing.any(axis=1)), np.packbits(missing, axis=1)
+    gappy, bits = np.flatnonzero(missing.any(axis=1)).tolist(), np.packbits(missing, axis=1)
     rows, first, second, products = np.zeros((4, width, width))
     rows += block.rows
     for j in gappy:

@@ -8,6 +8,7 @@ all of those rankings home. Columns with gaps go a band at a time, which bounds 
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -114,7 +115,7 @@ class _Ranking:
         inside = inside[np.argsort(x[inside])]
         x, gaps_inside = x[inside], gaps[inside]
         starts = np.flatnonzero(np.r_[True, x[1:] != x[:-1], True])
-        kind = np.int32 if total.max() < 2**30 else np.int64
+        kind: Any = np.int32 if total.max() < 2**30 else np.int64
         ranks, below = np.zeros((len(tally), rows.rows), kind), np.zeros(len(x) + 1, kind)
         for mask, own in enumerate(ranks):
             present = gaps_inside & np.uint16(1 << mask) == 0

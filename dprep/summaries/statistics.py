@@ -1,6 +1,5 @@
 """What the jackknife and the bootstrap share: the statistics, and what is said of an estimate."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -80,7 +79,7 @@ class Statistic:
         return variance if self.name == "variance" else np.sqrt(variance)
 
 
-def refuse_infinite_middle(columns: Sequence[str], values: Floats) -> None:
+def refuse_infinite_middle(columns: Names, values: Floats) -> None:
     """Refuse order statistics, of shape (groups, columns, wanted), that are infinite."""
     if (spoilt := np.isinf(values).any(axis=(0, 2))).any():
         raise Error(
