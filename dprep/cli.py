@@ -211,6 +211,8 @@ def main(arguments: list[str] | None = None) -> None:
     except Error as error:
         print(display.printable(error), file=sys.stderr)
         sys.exit(2 if isinstance(error, JobError) else 1)
+    except MemoryError:
+        sys.exit("Out of memory, and nothing was replaced. Set a smaller block_rows in the job.")
     except KeyboardInterrupt:
         print("Stopped. Nothing was replaced.", file=sys.stderr)
         sys.exit(130)

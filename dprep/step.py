@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, Tag
 
 from dprep.data.block import Block
 from dprep.data.types import Kind, Names
+from dprep.errors import JobError
 from dprep.parameters import Name, NameList, Parameters
 from dprep.scope import Effect, Scope, Selector
 from dprep.summary import Fit, Grouped, Summary
@@ -136,6 +137,29 @@ class SelectingStep(Step):
 
     def select(self, scope: Scope) -> Names:
         return scope.select(self.columns, self.takes, self.key_columns(), self.takes_markers)
+
+
+class SupervisedStep(SelectingStep):
+    """A step that learns how the selected columns bear on a target."""
+
+    target: Name | None = Field(None, description="The column to predict. Default: the job's.")
+
+    target_kinds: ClassVar[tuple[Kind, ...] | None] = None
+
+    def key_columns(self) -> Names:
+        return super().key_columns() + (() if self.target is None else (self.target,))
+
+    def target_in(self, scope: Scope) -> str:
+        """The step's own target, or else the job's."""
+        if (target := self.target or scope.target) is None:
+            raise JobError("there is no target. Set target, here or in the job.")
+        return target
+
+    def select(self, scope: Scope) -> Names:
+        scope.require([target := self.target_in(scope)], self.target_kinds)
+        if target in (columns := super().select(scope)):
+            raise JobError(f"column {target!r} is the target. Leave it out of columns.")
+        return columns
 
 
 class Analysis(SelectingStep):

@@ -14,8 +14,15 @@ PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def examples(language):
-    found = ((page, re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)) for page in PAGES)
-    whole = (pytest.param(text, id=page.name) for page, texts in found for text in texts if text[0] != "-")
+    found = (
+        (page, re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)) for page in PAGES
+    )
+    whole = (
+        pytest.param(text, id=page.name)
+        for page, texts in found
+        for text in texts
+        if text[0] != "-"
+    )
     return pytest.mark.parametrize("text", list(whole))
 
 

@@ -205,7 +205,7 @@ def test_no_row_sees_its_own_target():
         ({"x": pa.nulls(1, pa.string())}, {"encode_onehot": {"columns": "x"}}, "too few values"),
         ({"x": ["a"]}, {"encode_ordinal": {"order": ["a", "a"]}}, "twice"),
         ({"x": [1]}, {"encode_ordinal": {"order": {"x": ["low"]}}}, "'low' does not fit"),
-        ({"x": ["a"]}, {"encode_target": {}}, "needs a target"),
+        ({"x": ["a"]}, {"encode_target": {}}, "there is no target"),
         ({"x": ["a"], "y": [np.inf]}, {"encode_target": {"target": "y"}}, "infinite"),
         ({"x": ["a"], "y": [np.nan]}, {"encode_target": {"target": "y"}}, "no value"),
         (

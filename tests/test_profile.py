@@ -109,3 +109,8 @@ def test_histograms_match_pandas_cut(jobs, table):
         assert rows["count"].tolist() == pd.cut(values, 5).value_counts(sort=False).tolist()
         assert (rows["low"].min(), rows["high"].max()) == (values.min(), values.max())
     assert dprep.histogram({"x": [2, 2]}).to_numpy().tolist() == [["x", 2, 2, 2]]
+
+
+def test_a_mode_of_whole_numbers_fills_new_data_with_fractions():
+    pipeline = dprep.Pipeline([dprep.ImputeMode()]).fit({"x": [4, 4, 9]})
+    assert pipeline.transform({"x": [1.5, None]}) == {"x": [1.5, 4]}

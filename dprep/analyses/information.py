@@ -12,9 +12,8 @@ from dprep.data.types import Array, Kind, kind_of
 from dprep.learnt import refuse_unlearnt
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.step import Analysis
+from dprep.step import Analysis, SupervisedStep
 from dprep.steps.binning import MOST_BINS
-from dprep.steps.supervised import ClassStep
 from dprep.summaries.classes import Classes, information
 from dprep.summaries.counts import Counts
 from dprep.summaries.entropy import Stop, entropy_bins
@@ -22,7 +21,7 @@ from dprep.summary import Fit, ask, together
 
 
 @register
-class InformationGain(ClassStep, Analysis):
+class InformationGain(SupervisedStep, Analysis):
     """How many bits each column tells about the class.
 
     `entropy` is that of the class once the column is known, and `gain` is how much less that is
@@ -40,7 +39,7 @@ class InformationGain(ClassStep, Analysis):
     examples = ({}, {"columns": ["temp", "city"], "max_bins": 2})
 
     def fit(self, scope: Scope) -> Fit[pa.Table]:
-        target = self.classes(scope)
+        target = self.target_in(scope)
         numeric = tuple(name for name in scope.columns if kind_of(scope.types[name]) == "numeric")
         others = [name for name in scope.columns if name not in numeric]
         first = ask(Classes(by=(target,)))

@@ -9,12 +9,11 @@ from pydantic import Field, model_validator
 from dprep.columnwise import By, Seed
 from dprep.data import arrays
 from dprep.data.types import Names
-from dprep.errors import JobError
 from dprep.learnt import per_group_table
 from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.step import Analysis
+from dprep.step import Analysis, SupervisedStep
 from dprep.steps.splitting import Folds
 from dprep.summaries import validation
 from dprep.summaries.least_squares import solve
@@ -22,30 +21,14 @@ from dprep.summaries.regression import RFactors
 from dprep.summary import Fit
 
 
-class LinearAnalysis(Analysis):
+class LinearAnalysis(SupervisedStep, Analysis):
     """An analysis of the regression of `target` on the selected columns."""
 
-    target: Name | None = Field(None, description="The column to predict. Default: the job's.")
     degree: int = Field(1, ge=1, le=20, description="The highest power of each column.")
     ridge: float = Field(0, ge=0, description="The weight of the squared coefficients.")
 
     also_takes = ("boolean",)
-
-    def key_columns(self) -> Names:
-        return super().key_columns() + (() if self.target is None else (self.target,))
-
-    def response(self, scope: Scope) -> str:
-        """The column to predict."""
-        if (target := self.target or scope.target) is None:
-            raise JobError("there is no target. Name the column to predict, as in target: price.")
-        return target
-
-    def select(self, scope: Scope) -> Names:
-        target = self.response(scope)
-        scope.require([target], ("numeric", "boolean"))
-        if target in (columns := super().select(scope)):
-            raise JobError(f"column {target!r} is the target. Leave it out of columns.")
-        return columns
+    target_kinds = ("numeric", "boolean")
 
 
 @register
@@ -69,7 +52,7 @@ class Regression(LinearAnalysis):
     )
 
     def fit(self, scope: Scope) -> Fit[pa.Table]:
-        factors = yield RFactors(scope.columns, self.response(scope), self.degree, by=self.by)
+        factors = yield RFactors(scope.columns, self.target_in(scope), self.degree, by=self.by)
         solution = solve(factors, self.ridge)
         solution.refuse_collinear()
         known = np.where(solution.collinear.any(axis=1, keepdims=True), np.nan, 1)
@@ -127,7 +110,7 @@ class CrossValidate(LinearAnalysis):
 
     def fit(self, scope: Scope) -> Fit[pa.Table]:
         by = () if self.fold is None else (self.fold,)
-        summary = RFactors(scope.columns, self.response(scope), self.degree, by=by)
+        summary = RFactors(scope.columns, self.target_in(scope), self.degree, by=by)
         if self.method == "leave_one_out":
             errors = yield from validation.leave_one_out(summary, self.ridge)
         elif self.method == "out_of_bag":

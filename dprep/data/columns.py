@@ -178,7 +178,8 @@ def filled(column: Column, gaps: Flags, fills: pa.Array) -> pa.Array:
     """A column with `fills`, in order, in its gaps. Text stays in its dictionary, if it has one."""
     array, mask = column.arrow(), arrays.from_numpy(gaps)
     if not pa.types.is_dictionary(array.type):
-        type_ = pa.large_string() if fills.type == pa.string_view() else fills.type
+        type_ = fills.type if pa.types.is_null(array.type) else array.type
+        type_ = pa.large_string() if type_ == pa.string_view() else type_
         return pc.replace_with_mask(array.cast(type_), mask, fills.cast(type_))
     fills = fills.cast(array.type.value_type)
     levels = pc.unique(pa.concat_arrays([array.dictionary, fills]))

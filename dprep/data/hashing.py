@@ -29,7 +29,9 @@ def unscramble(bits: Array) -> Array:
 
 def bits_of(values: Array) -> Array:
     """Numbers as uint64 that are equal just where they are."""
-    wide: Array = np.add(values, 0.0, dtype=float) if values.dtype.kind == "f" else values.astype(np.int64)
+    wide: Array = (
+        np.add(values, 0.0, dtype=float) if values.dtype.kind == "f" else values.astype(np.int64)
+    )
     return wide.view(np.uint64)
 
 

@@ -13,11 +13,12 @@ from pydantic import Field, field_validator
 from dprep.columnwise import ColumnStep, Seed
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.types import Array, Floats, Ints, Names
+from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, counted, listed
 from dprep.learnt import Learnt
 from dprep.registry import register
 from dprep.scope import Scope
+from dprep.summaries.histogram import around_cuts, even_edges
 from dprep.summaries.kmeans import kmeans
 from dprep.summaries.moments import Moments
 from dprep.summaries.quantiles import order_statistics
@@ -160,7 +161,7 @@ class BinWidth(BinStep):
         return Edges.of(list(map(self._cuts, moments.min[0], moments.max[0])), self.bins)
 
     def _cuts(self, low: float, high: float) -> Floats | None:
-        cuts = low + (high - low) * np.arange(1, self.bins) / self.bins
+        cuts = even_edges(np.array(low), np.array(high), self.bins)
         return None if np.isnan(low) else cuts[cuts < high]
 
 
@@ -186,7 +187,7 @@ def quantile_cuts(columns: Names, bins: int) -> Fit[list[Floats | None]]:
 
     Ranks are worked out in integers: 0.7 * 90 in floats would put an edge just below its value.
     """
-    found = yield from order_statistics(columns, partial(_ranks, bins))
+    found = yield from order_statistics(columns, partial(around_cuts, bins))
     cuts: list[Floats | None] = []
     for name, count, values in zip(columns, found.count[0], found.values[0], strict=True):
         (low, high), weight = (
@@ -200,11 +201,6 @@ def quantile_cuts(columns: Names, bins: int) -> Fit[list[Floats | None]]:
             raise _infinite(name)
         cuts.append(np.unique(edges[edges < high[-1]]) if count else None)
     return cuts
-
-
-def _ranks(bins: int, count: Ints) -> Ints:
-    position = np.maximum(count - 1, 0)[:, :, None] * np.arange(1, bins + 1)
-    return np.concatenate([position // bins, -(-position // bins)], axis=2)
 
 
 @register

@@ -11,12 +11,12 @@ from pydantic import Field
 from dprep.columnwise import Seed
 from dprep.data.block import Block
 from dprep.data.groups import Keys
-from dprep.data.types import Array, Floats, Names, kind_of
-from dprep.errors import Error, JobError
+from dprep.data.types import Array, Floats, kind_of
+from dprep.errors import Error
 from dprep.levelwise import Levels, LevelStep, in_place, labels_of
-from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
+from dprep.step import SupervisedStep
 from dprep.summaries.targets import Folding, Spreads, TargetMoments, deal_folds, levels_in
 from dprep.summary import Fit
 
@@ -51,7 +51,7 @@ class Encodings(NamedTuple):
 
 
 @register
-class EncodeTarget(LevelStep):
+class EncodeTarget(SupervisedStep, LevelStep):
     """Replace each level by its mean of the target, drawn toward the mean of all rows.
 
     It is scikit-learn's TargetEncoder. The rows that it learns from are dealt into folds, as by
@@ -63,7 +63,6 @@ class EncodeTarget(LevelStep):
     integers is continuous unless `classes` is set. A missing target is skipped.
     """
 
-    target: Name | None = Field(None, description="What to average. Default: the job's target.")
     classes: bool = Field(False, description="Take a target of numbers as classes, as text is.")
     smooth: Literal["auto"] | Annotated[float, Field(ge=0)] = Field(
         "auto", description="The overall mean's weight, in rows; auto sets it by empirical Bayes."
@@ -77,25 +76,11 @@ class EncodeTarget(LevelStep):
         None, min_length=1, description="Write to <column><suffix>, and keep the original."
     )
 
+    target_kinds = ("numeric", "boolean", "categorical")
     examples = ({}, {"columns": ["sensor"], "target": "temp", "smooth": 10, "suffix": "_temp"})
 
-    def key_columns(self) -> Names:
-        return (self.target,) if self.target else ()
-
-    def select(self, scope: Scope) -> Names:
-        columns, target = super().select(scope), self._target(scope)
-        scope.require([target], ["numeric", "boolean", "categorical"])
-        if target in columns:
-            raise JobError(f"column {target!r} is the target, so it cannot be encoded by it.")
-        return columns
-
-    def _target(self, scope: Scope) -> str:
-        if (target := self.target or scope.target) is None:
-            raise JobError("it needs a target. Set target, here or in the job.")
-        return target
-
     def _has_classes(self, scope: Scope) -> bool:
-        return self.classes or kind_of(scope.types[self._target(scope)]) == "categorical"
+        return self.classes or kind_of(scope.types[self.target_in(scope)]) == "categorical"
 
     def effect(self, scope: Scope, learnt: TargetMeans | None) -> Effect:
         idle, suffixes = (learnt.unlearnt(), learnt.suffixes()) if learnt else ([], [""])
@@ -114,12 +99,12 @@ class EncodeTarget(LevelStep):
         return replace(effect, pending=("",) if not learnt and self._has_classes(scope) else ())
 
     def _requests(self, scope: Scope, folding: Folding | None) -> tuple[TargetMoments, ...]:
-        target, has_classes = self._target(scope), self._has_classes(scope)
+        target, has_classes = self.target_in(scope), self._has_classes(scope)
         return tuple(TargetMoments.by_level(n, target, has_classes, folding) for n in scope.columns)
 
     def fit(self, scope: Scope) -> Fit[TargetMeans]:
         answers = yield self._requests(scope, None)
-        target = self._target(scope)
+        target = self.target_in(scope)
         classes = levels_in(answers[0].groups, target) if self._has_classes(scope) else Keys()
         if len(classes) > MOST_CLASSES:
             raise Error(

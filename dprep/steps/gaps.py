@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import converted
-from dprep.data.columns import Column
+from dprep.data.columns import ArrowColumn, Column, filled
 from dprep.data.types import Array, Names, fractional, kind_of, plain
 from dprep.errors import Error, JobError
 from dprep.parameters import Name, as_written
@@ -130,17 +129,10 @@ def _filled(column: Column, fill: pa.Array) -> pa.Array | Array:
     if fill.type in (pa.float32(), pa.float64()):
         x = column.floats()
         return np.where(np.isnan(x), arrays.to_numpy(fill), x)
-    array, gaps = column.arrow(), arrays.from_numpy(column.missing())
-    if not pa.types.is_dictionary(array.type):
-        return pc.if_else(gaps, fill[0], array.cast(fill.type))
-    levels = array.dictionary.cast(fill.type)
-    if (at := pc.index_in(fill, levels)).null_count:
-        at, levels = (
-            arrays.from_numpy(np.array([len(levels)], np.int32)),
-            pa.concat_arrays([levels, fill]),
-        )
-    codes = pc.if_else(gaps, at[0], array.indices.cast(pa.int32()))
-    return pa.DictionaryArray.from_arrays(codes, levels, ordered=array.type.ordered)
+    gaps = column.missing()
+    if not pa.types.is_dictionary(column.arrow().type):
+        column = ArrowColumn(column.arrow().cast(fill.type))
+    return filled(column, gaps, arrays.take(fill, np.zeros(np.count_nonzero(gaps), np.int32)))
 
 
 @register

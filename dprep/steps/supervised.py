@@ -6,12 +6,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dprep.data.types import Floats, Names
-from dprep.errors import JobError
 from dprep.kernels.cuts import chimerge
-from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.step import SelectingStep
+from dprep.step import SupervisedStep
 from dprep.steps.binning import MOST_BINS, BinStep, Edges, midpoints, quantile_cuts
 from dprep.summaries.classes import Classes
 from dprep.summaries.entropy import Stop, entropy_bins
@@ -20,33 +18,12 @@ from dprep.summaries.narrowing import ordered_bits
 from dprep.summary import Fit, ask, together
 
 
-class ClassStep(SelectingStep):
-    """Learns from a column of classes."""
-
-    target: Name | None = Field(None, description="The column of classes. Default: the job's.")
-
-    def key_columns(self) -> Names:
-        return () if self.target is None else (self.target,)
-
-    def classes(self, scope: Scope) -> str:
-        """The column of classes."""
-        if (target := self.target or scope.target) is None:
-            raise JobError("there is no target. Name the column of classes, as in target: species.")
-        return target
-
-    def select(self, scope: Scope) -> Names:
-        scope.require([target := self.classes(scope)])
-        if target in (columns := super().select(scope)):
-            raise JobError(f"column {target!r} is the target. Leave it out of columns.")
-        return columns
-
-
 def _cuts(name: str, bins: Intervals) -> Floats | None:
     return midpoints(name, *bins.around(np.arange(1, len(bins.low)))) if len(bins.low) else None
 
 
 @register
-class BinEntropy(ClassStep, BinStep):
+class BinEntropy(SupervisedStep, BinStep):
     """Cut where the classes are told apart best, and again in each side.
 
     Each cut is the midpoint, among those of all neighbouring distinct values, that leaves the least
@@ -70,13 +47,13 @@ class BinEntropy(ClassStep, BinStep):
 
     def fit(self, scope: Scope) -> Fit[Edges]:
         stop = Stop(self.max_bins, self.max_info)
-        bins = yield from entropy_bins(scope.columns, self.classes(scope), stop)
+        bins = yield from entropy_bins(scope.columns, self.target_in(scope), stop)
         asked = self.max_bins if self.max_info is None else None
         return Edges.of(list(map(_cuts, scope.columns, bins)), asked or 0)
 
 
 @register
-class BinChiMerge(ClassStep, BinStep):
+class BinChiMerge(SupervisedStep, BinStep):
     """Merge neighbouring intervals for as long as their classes do not differ significantly.
 
     Kerber's ChiMerge: the pair with the lowest chi-square, the leftmost of equals, is merged until
@@ -106,7 +83,7 @@ class BinChiMerge(ClassStep, BinStep):
 
     def fit(self, scope: Scope) -> Fit[Edges]:
         start = self._quantile_bins if self.start_bins else self._distinct_values
-        found = yield from start(scope.columns, Classes(by=(self.classes(scope),)))
+        found = yield from start(scope.columns, Classes(by=(self.target_in(scope),)))
         return Edges.of(list(map(_cuts, scope.columns, map(self._merged, found))), self.min_bins)
 
     def _distinct_values(self, columns: Names, target: Classes) -> Fit[list[Intervals]]:

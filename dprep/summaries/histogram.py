@@ -91,7 +91,7 @@ def quantile_edges(columns: Names, bins: int, by: Names = ()) -> Fit[Quantiles]:
 
     Ranks are worked out in integers: 0.7 * 90 in floats would put an edge just below its value.
     """
-    found = yield from order_statistics(columns, partial(_around_cuts, bins), by)
+    found = yield from order_statistics(columns, partial(around_cuts, bins), by)
     low, high = np.split(found.values, 2, axis=2)
     edges = between(found.values, _cuts(bins, found.count) % bins / bins)
     return found._replace(values=np.where(edges < high, edges, low))
@@ -101,7 +101,8 @@ def _cuts(bins: int, count: Ints) -> Ints:
     return np.asarray((count - 1).clip(0)[:, :, None] * np.arange(1, bins + 1))
 
 
-def _around_cuts(bins: int, count: Ints) -> Ints:
+def around_cuts(bins: int, count: Ints) -> Ints:
+    """The ranks below each upper edge of bins of equal frequency, and then those above."""
     cuts = _cuts(bins, count)
     return np.concatenate([cuts // bins, -(-cuts // bins)], axis=2)
 
