@@ -93,7 +93,7 @@ def test_every_kind_of_input_and_every_tile_gives_the_same_bits(jobs, monkeypatc
     assert matrix(x[:0], y).shape == (0, 1101)
 
 
-@pytest.mark.parametrize("metric", METRICS.keys() - {"dot"})
+@pytest.mark.parametrize("metric", sorted(METRICS.keys() - {"dot"}))
 def test_a_square_matrix_is_exactly_symmetric_with_a_zero_diagonal(metric):
     x = (points(1100, 4).round() + 1e9).mask(points(1100, 4, 1) > 3)
     x = x.dropna() if metric == "mahalanobis" else x
@@ -119,7 +119,9 @@ def test_a_zero_vector_is_like_another_and_unlike_the_rest(metric):
     assert list(got) == [0, 1, 0, 1, 0, 1]
 
 
-@pytest.mark.parametrize("metric", [*ORACLES.keys() - {"mahalanobis"}, "hamming", "jaccard"])
+@pytest.mark.parametrize(
+    "metric", sorted([*ORACLES.keys() - {"mahalanobis"}, "hamming", "jaccard"])
+)
 def test_columns_with_a_gap_are_left_out(metric):
     x = points(25, 8).round(1).mask(points(25, 8, 1) > 1.2).to_numpy(copy=True)
     x[-1] = np.nan

@@ -176,15 +176,17 @@ def stacked(columns: Sequence[Column]) -> Array | None:
 
 def filled(column: Column, gaps: Flags, fills: pa.Array) -> pa.Array:
     """A column with `fills`, in order, in its gaps. Text stays in its dictionary, if it has one."""
-    array, mask = column.arrow(), arrays.from_numpy(gaps)
+    array = column.arrow()
     if not pa.types.is_dictionary(array.type):
         type_ = fills.type if pa.types.is_null(array.type) else array.type
         type_ = pa.large_string() if type_ == pa.string_view() else type_
-        return pc.replace_with_mask(array.cast(type_), mask, fills.cast(type_))
+        positions = np.arange(len(array))
+        positions[gaps] = len(array) + np.arange(len(fills))
+        return arrays.take(pa.concat_arrays([array.cast(type_), fills.cast(type_)]), positions)
     fills = fills.cast(array.type.value_type)
     levels = pc.unique(pa.concat_arrays([array.dictionary, fills]))
     codes = pc.index_in(array.dictionary, levels).take(array.indices)
-    codes = pc.replace_with_mask(codes, mask, pc.index_in(fills, levels))
+    codes = pc.replace_with_mask(codes, arrays.from_numpy(gaps), pc.index_in(fills, levels))
     return pa.DictionaryArray.from_arrays(codes, levels, ordered=array.type.ordered)
 
 
