@@ -5,7 +5,7 @@ import functools
 import platform
 from typing import Any
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
 
 def single_threaded_blas() -> Any:
@@ -29,11 +29,11 @@ def free_memory() -> int:
 
 @functools.cache
 def reuse_freed_memory() -> None:
-    """Have glibc keep one block's arrays for the next, in one heap for all threads.
+    """Have glibc keep one block's arrays for the next.
 
     By default it hands them back to the kernel, and faulting them in again takes a third of a pass.
     """
-    limits = {_TRIM_THRESHOLD: 2**26, _TOP_PAD: 2**24, _MMAP_THRESHOLD: 2**25, _ARENA_MAX: 1}
+    limits = {_TRIM_THRESHOLD: 2**26, _TOP_PAD: 2**24, _MMAP_THRESHOLD: 2**25}
     for setting in limits.items() if _glibc() else ():
         _glibc().mallopt(*setting)
 
