@@ -24,7 +24,8 @@ def scramble(bits: Array) -> Array:
 def unscramble(bits: Array) -> Array:
     """The inverse of `scramble`."""
     bits = bits * np.uint64(pow(_ODD, -1, 2**64))
-    return bits ^ (bits >> 32)
+    bits ^= bits >> 32
+    return bits
 
 
 def bits_of(values: Array) -> Array:
