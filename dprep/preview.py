@@ -3,12 +3,14 @@
 from typing import Any
 
 from dprep.data.source import BLOCK_BYTES
+from dprep.data.types import visible
+from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
 from dprep.io.schemas import row_bytes
 from dprep.job import Job
 from dprep.runs import open_job
 
-PROCESS_BYTES = 200e6
+PROCESS_BYTES = 250e6
 """The interpreter with its libraries."""
 BLOCK_COPIES = 5
 """A task holds about this many blocks' worth, between reading, computing and encoding."""
@@ -18,15 +20,25 @@ def preview(job: Job) -> dict[str, Any]:
     """The passes, the columns that each reads, and an estimate of the memory."""
     opened = open_job(job, dry=True)
     plan, applying = opened.plan, opened.output is not None
-    passes = []
+    passes: list[dict[str, Any]] = []
+
+    def add(steps: list[str], route: Route, table: str | None = None) -> None:
+        if route.origin is not None:
+            table = f"rows of {plan.stages[route.origin].step.step_name()}"
+        passes.append(
+            {"for": steps, "table": table, "columns": list(visible(dict.fromkeys(route.reads)))}
+        )
+
     while upcoming := plan.next_pass(applying):
         if not upcoming.free:
-            steps = [stage.step.step_name() for stage in upcoming.stages]
-            passes.append({"for": steps, "table": upcoming.table, "columns": upcoming.route.reads})
+            add(
+                [stage.step.step_name() for stage in upcoming.stages],
+                upcoming.route,
+                upcoming.table,
+            )
         plan.answer(upcoming, dict.fromkeys(upcoming.route.taps))
     if applying:
-        columns = plan.last_route(plan.bound.types).reads
-        passes.append({"for": ["write"], "table": None, "columns": columns})
+        add(["write"], plan.last_route(plan.bound.types))
     source = plan.source
     sizes = [size for part in source.sizes or () for size in part]
     block = min(max(sizes) * (row_bytes(source.types) + 16), BLOCK_BYTES)

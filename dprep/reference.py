@@ -1,5 +1,6 @@
 """What the steps' own declarations tell: the job schema, the help and the reference page."""
 
+import html
 import inspect
 import json
 import re
@@ -81,7 +82,7 @@ def reference_page() -> str:
             lines += [f"In Python: {call}`dprep.{step['class']}`.", ""]
             lines += ["| Parameter | Default | Meaning |", "|---|---|---|"]
             lines += [
-                f"| `{each['name']}` | `{each['default']}` | {each['description']} |"
+                f"| `{each['name']}` | `{each['default']}` | {html.escape(each['description'], False)} |"
                 for each in step["parameters"]
                 if each["name"] not in Step.model_fields
             ]

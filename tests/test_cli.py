@@ -188,3 +188,30 @@ def test_a_plain_job_imports_nothing_heavy(cli, tmp_path):
     script = "import sys, dprep.cli; dprep.cli.main(); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script, "run", "job.yaml"], text=True)
     assert not {"pandas", "numba", "scipy", "distributed", "duckdb"} & set(printed.split())
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "impute_median: {columns: temp}",
+        "outliers_mad: {columns: temp, by: city}",
+        "smooth_window: {columns: temp, size: 3, by: sensor}",
+        "resample: {along: time, every: 5min}",
+        "impute_em: {columns: [temp, wind], draw: true}",
+    ],
+)
+def test_the_plan_foresees_passes_that_follow_a_count(cli, tmp_path, monkeypatch, step):
+    monkeypatch.setattr("dprep.summaries.quantiles.BUCKET_BYTES", 100)  # as for a large table
+    job = f"{{input: in.parquet, output: out, block_rows: 100, steps: [{step}]}}"
+    (tmp_path / "job.yaml").write_text(job)
+    planned, done = (json.loads(cli(f"{c} job.yaml --json")[1])["passes"] for c in ("plan", "run"))
+    assert [each["columns"] for each in planned] == [each["columns"] for each in done]
+
+
+def test_an_interrupted_run_cleans_up(cli, tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dprep.io.commit.arrange", interrupt)
+    assert cli("run job.yaml") == (130, "Stopped. Nothing was replaced.\n")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "job.yaml"]

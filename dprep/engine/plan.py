@@ -12,7 +12,7 @@ from dprep.engine.route import Route, Tap, sources, trace
 from dprep.engine.stage import Stage, bind
 from dprep.errors import Error, blame
 from dprep.learnt import Learnt, refuse_unlearnt
-from dprep.movement import Elsewhere
+from dprep.movement import Elsewhere, Scan
 from dprep.scope import Scope
 from dprep.summary import Fit, Request, Summary, resume
 
@@ -51,6 +51,7 @@ class _Running:
     asked: Any = None
     waits: list[_Wait] = field(default_factory=list)
     rounds: int = 0
+    """The passes that a dry plan has allowed it so far."""
 
 
 class Plan:
@@ -181,13 +182,12 @@ class Plan:
             if not (self.dry and running.waits):
                 answers = iter([_finish(wait) for wait in running.waits])
                 running.asked = resume(running.generator, _shaped(running.asked, answers))
-            elif running.rounds >= (1 if stage.fitted else step.passes):
-                raise StopIteration
+            else:
+                running.asked = _next_guess(stage, running)
         except StopIteration as stop:
             del self._running[stage]
             _complete(stage, stop.value)
             return True
-        running.rounds += 1
         running.waits = [self._wait(position, stage, each) for each in _requests(running.asked)]
         return False
 
@@ -207,6 +207,30 @@ class Plan:
                 through.insert(0, earlier)
             position -= 1
         return _Wait(replace(tap, position=position), None, through)
+
+
+@dataclass(frozen=True, eq=False)
+class _Guess(Request):
+    """Stands in a dry plan for a request that only an answer could tell."""
+
+    columns: Names
+
+    @property
+    def reads(self) -> Names:
+        return self.columns
+
+
+def _next_guess(stage: Stage, running: _Running) -> Request:
+    """A step that starts by counting its groups has all its usual passes still to come."""
+    asked = list(_requests(running.asked))
+    reads = {name for request in asked for name in request.reads}
+    columns = stage.scope.columns or (tuple(stage.scope.types) if stage.effect.rebuilds else ())
+    only_counts = bool(columns) and reads <= {*stage.step.key_columns(), *stage.scope.part}
+    numbers_rows = stage.fitted and not stage.effect.rebuilds and isinstance(asked[0], Scan)
+    running.rounds += isinstance(asked[0], _Guess) or numbers_rows or not only_counts
+    if running.rounds >= (1 if stage.fitted else stage.step.passes):
+        raise StopIteration
+    return _Guess(tuple(reads.union(columns)))
 
 
 def _finish(wait: _Wait) -> Any:
