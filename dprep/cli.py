@@ -19,6 +19,7 @@ app = App(
     name="dprep",
     help="Exact data preparation for Parquet tables larger than memory.",
     version=VERSION,
+    suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for scripts.")]

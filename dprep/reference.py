@@ -82,12 +82,16 @@ def reference_page() -> str:
             lines += [f"In Python: {call}`dprep.{step['class']}`.", ""]
             lines += ["| Parameter | Default | Meaning |", "|---|---|---|"]
             lines += [
-                f"| `{each['name']}` | `{each['default']}` | {html.escape(each['description'], False)} |"
+                f"| `{each['name']}` | `{each['default']}` | {_inline(each['description'])} |"
                 for each in step["parameters"]
                 if each["name"] not in Step.model_fields
             ]
             lines += ["", "```yaml", *step["examples"], "```"]
     return "\n".join(lines) + "\n"
+
+
+def _inline(text: str) -> str:
+    return html.escape(text, quote=False)
 
 
 def _choices(hint: Any) -> list[str]:

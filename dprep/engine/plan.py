@@ -14,6 +14,7 @@ from dprep.errors import Error, blame
 from dprep.learnt import Learnt, refuse_unlearnt
 from dprep.movement import Elsewhere, Scan
 from dprep.scope import Scope
+from dprep.summaries.counts import Counts
 from dprep.summary import Fit, Request, Summary, resume
 
 
@@ -86,6 +87,8 @@ class Plan:
         self._blank = frozenset(absent).intersection(optional)
         self._lacking = frozenset(absent) - self._blank
         self._running: dict[Stage, _Running] = {}
+        self._counts: dict[tuple[str | None, Tap], Any] = {}
+        """The sizes of groups, which steps ask for again and again."""
         self._bind()
 
     def next_pass(self, applying: bool) -> Pass | None:
@@ -99,6 +102,10 @@ class Plan:
             for wait in self._running[stage].waits
             if not wait.answered
         ]
+        if known := [w for _, w in waits if (w.table, w.tap) in self._counts]:
+            for wait in known:
+                wait.answered, wait.answer = True, self._counts[wait.table, wait.tap]
+            return self.next_pass(applying)
         routes = [(stage, wait, self._trace([wait.tap], wait.table)) for stage, wait in waits]
         ready = [(stage, wait, route) for stage, wait, route in routes if route]
         if not ready:
@@ -117,6 +124,8 @@ class Plan:
 
     def answer(self, done: Pass, answers: Mapping[Tap, Any]) -> None:
         """Take in what a pass found. For a summary that is its state, or the refusal to make it."""
+        counts = (tap for tap in answers if type(tap.request) is Counts)
+        self._counts |= {(done.table, tap): answers[tap] for tap in counts}
         for stage in done.stages:
             for wait in self._running[stage].waits:
                 if not wait.answered and wait.table == done.table and wait.tap in answers:
