@@ -94,16 +94,16 @@ def shuffle(keys: U1, sizes: I1, stratum: I1, rank: I1) -> I1:
     widths = np.ceil(np.sqrt(np.maximum(sizes, 4))).astype(np.int64)
     heights = np.maximum(np.ceil(sizes / widths), 2).astype(np.int64)
     rounds = 4 if (sizes > 4096).all() else 12
-    result, todo = rank.copy(), np.empty(_BATCH, np.int64)
+    result, active = rank.copy(), np.empty(_BATCH, np.int64)
     row, column = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     width, height, key = np.empty_like(row), np.empty_like(row), np.empty_like(row)
     for start in range(0, len(rank), _BATCH):
         count = min(_BATCH, len(rank) - start)
         for i in range(count):
-            todo[i] = start + i
+            active[i] = start + i
         while count:
             for i in range(count):
-                s, position = stratum[todo[i]], result[todo[i]]
+                s, position = stratum[active[i]], result[active[i]]
                 width[i], height[i], key[i] = widths[s], heights[s], keys[s] + np.uint64(sizes[s])
                 row[i] = int((position + 0.5) / widths[s])
                 column[i] = position - row[i] * widths[s]
@@ -112,9 +112,9 @@ def shuffle(keys: U1, sizes: I1, stratum: I1, rank: I1) -> I1:
                 _stir(column, width, row, key, 2 * turn + 1, count)
             outside = 0
             for i in range(count):
-                at = todo[i]
+                at = active[i]
                 result[at] = np.int64(row[i]) * np.int64(width[i]) + np.int64(column[i])
-                todo[outside] = at
+                active[outside] = at
                 outside += result[at] >= sizes[stratum[at]]
             count = outside
     return result
