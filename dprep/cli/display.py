@@ -1,5 +1,6 @@
 """What the command line prints. Names and values from the data stay text."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,11 @@ def printable(text: object) -> str:
 def say(text: object = "") -> None:
     """Print one line of results."""
     print(printable(text))
+
+
+def print_json(value: Any) -> None:
+    """Print results for scripts."""
+    print(json.dumps(value, indent=2, default=str))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,0 +1,95 @@
+"""The commands that run a job, or say what it would do."""
+
+from pathlib import Path
+from typing import Any
+
+import dprep.cli.display as display
+from dprep.cli.options import Json, Running, here
+from dprep.errors import JobError
+
+
+def run(
+    job: Path,
+    /,
+    *,
+    input: list[str] | None = None,
+    output: str | None = None,
+    options: Running | None = None,
+) -> None:
+    """Fit a job's steps and write its output.
+
+    Parameters
+    ----------
+    job
+        The job file.
+    input
+        Read this instead of the job's input.
+    output
+        Write here instead of to the job's output.
+    """
+    paths = {"input": input and list(map(here, input)), "output": output and here(output)}
+    _run(job, options or Running(), paths)
+
+
+def apply(
+    pipeline: str,
+    input: str,
+    output: str,
+    /,
+    *,
+    table: list[str] | None = None,
+    options: Running | None = None,
+) -> None:
+    """Apply a fitted pipeline to new data.
+
+    Parameters
+    ----------
+    pipeline
+        A pipeline.json, or the results folder that holds one.
+    input
+        The new data: a file, a folder or a quoted pattern.
+    output
+        The folder to write.
+    table
+        NAME=PATH, to replace one of the other tables that steps refer to.
+    """
+    if wrong := [each for each in table or () if "=" not in each]:
+        raise JobError(f"--table takes NAME=PATH, not {wrong[0]!r}.")
+    tables = dict(each.split("=", 1) for each in table or ())
+    job = {"pipeline": pipeline, "input": input, "output": output, "tables": tables}
+    _run(job, options or Running(), {})
+
+
+def plan(job: Path, /, *, input: list[str] | None = None, as_json: Json = False) -> None:
+    """Check a job, and print its passes, the columns that each reads, and the memory it needs.
+
+    Parameters
+    ----------
+    job
+        The job file.
+    input
+        Read this instead of the job's input.
+    """
+    from dprep.job import read_job
+    from dprep.preview import preview
+
+    planned = preview(read_job(job, input=input and list(map(here, input))))
+    (display.print_json if as_json else display.show_plan)(planned)
+
+
+def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
+    import dprep.runs as runs
+    from dprep.job import read_job
+
+    checked = read_job(job, overwrite=options.overwrite or None, **overrides)
+    with display.progress_bars(options.quiet) as progress:
+        record = runs.run(
+            checked, workers=options.workers, scheduler=options.scheduler, progress=progress
+        )
+    if options.as_json:
+        display.print_json(record)
+    elif not options.quiet:
+        display.show_run(record)
+
+
+COMMANDS = (run, apply, plan)
