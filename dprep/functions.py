@@ -16,10 +16,10 @@ from dprep.engine.plan import Plan
 from dprep.engine.process import reuse_freed_memory
 from dprep.engine.route import Route
 from dprep.engine.runners import connect
-from dprep.engine.scratch import Scratch
 from dprep.engine.stage import Stage
 from dprep.errors import JobError, unknown
 from dprep.frames.given import accept
+from dprep.io.scratch import Scratch
 from dprep.pairs.encoding import Encoding
 from dprep.pairs.matrix import matrix
 from dprep.pairs.measuring import Measuring
@@ -68,7 +68,11 @@ def distance_matrix(x: Any, y: Any = None, *, metric: MetricName = "euclidean", 
         raise JobError(unknown("metric", str(metric), METRICS))
     if "reference" in more:
         raise JobError("give the other table as y.")
-    source, tables = accept(x).source, {} if y is None else {"y": accept(y).source}
+    scratch = Scratch(None)
+    source, tables = (
+        accept(x, scratch).source,
+        {} if y is None else {"y": accept(y, scratch).source},
+    )
     stage = Stage(
         DistanceMatrix(metric=metric, reference="y" if tables else None, **more), "distance_matrix"
     )
@@ -78,7 +82,8 @@ def distance_matrix(x: Any, y: Any = None, *, metric: MetricName = "euclidean", 
             raise JobError(f"y has {widths[0]} columns, and x has {widths[1]}.")
     plan = Plan([stage], source, Scope(source.types), tables)
     with connect(threads=all(each.in_memory for each in (source, *tables.values()))) as runner:
-        Execution(plan, runner, Scratch(None)).settle(applying=False)
+        Execution(plan, runner, scratch).settle(applying=False)
+    scratch.remove_at_exit()
     encoding, measure = stage.learnt
     left = _rows(source, encoding)
     right = _rows(tables["y"], encoding) if tables else left

@@ -1,6 +1,5 @@
 """The Python API's pipeline."""
 
-import atexit
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,13 +15,14 @@ from dprep.engine.execute import Execution
 from dprep.engine.plan import Plan
 from dprep.engine.process import free_memory
 from dprep.engine.runners import connect
-from dprep.engine.scratch import Scratch
 from dprep.engine.stage import Stage, with_results
 from dprep.errors import Error, JobError, blame, unknown
 from dprep.fitted import Fitted, place
 from dprep.frames.given import Given, accept
 from dprep.frames.layouts import TARGET, ArrayLayout
 from dprep.io.inputs import Input
+from dprep.io.scratch import Scratch
+from dprep.io.storage import Location
 from dprep.parameters import Name, NameList, Parameters
 from dprep.scope import Scope
 from dprep.step import Step
@@ -77,11 +77,13 @@ class Pipeline:
     def transform(self, X: Any) -> Any:
         """Apply what was learnt to new data. Steps such as `sample` and `split` are skipped."""
         fitted = self._fitted()
-        given = accept(X, None, self.block_rows, fitted.types)
-        width = len(given.source.types)
-        if isinstance(given.layout, ArrayLayout) and width != self.n_features_in_:
-            raise Error(f"X has {width} columns, and {self.n_features_in_} were fitted.")
-        return self._apply(given, fitted.plan(given.source, self._tables(new=True)))
+        with self._scratch() as scratch:
+            given = accept(X, scratch, None, self.block_rows, fitted.types)
+            width = len(given.source.types)
+            if isinstance(given.layout, ArrayLayout) and width != self.n_features_in_:
+                raise Error(f"X has {width} columns, and {self.n_features_in_} were fitted.")
+            plan = fitted.plan(given.source, self._tables(scratch, new=True))
+            return self._apply(given, plan, scratch)
 
     def inverse_transform(self, X: Any) -> Any:
         """Undo the steps that can be undone, in whichever of their columns the data has.
@@ -89,10 +91,11 @@ class Pipeline:
         Fills and dropped rows stay as they are. A step that changed what values mean, and has no
         inverse, is an error. An array must have the columns that `transform` gives.
         """
-        inverse, optional = self._fitted().inverse(self._tables(new=True))
         names = tuple(self.get_feature_names_out())
-        given = accept(X, None, self.block_rows, inverse.types, names)
-        return self._apply(given, inverse.plan(given.source, {}, optional))
+        with self._scratch() as scratch:
+            inverse, optional = self._fitted().inverse(self._tables(scratch, new=True))
+            given = accept(X, scratch, None, self.block_rows, inverse.types, names)
+            return self._apply(given, inverse.plan(given.source, {}, optional), scratch)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what was learnt as JSON, for `dprep.load` and `dprep apply`."""
@@ -103,51 +106,38 @@ class Pipeline:
             if not isinstance(step, Step):
                 raise JobError(f"{step!r} is not a step. Write, for example, dprep.ScaleZScore().")
         options = _Options(passthrough=self.passthrough, target=self.target)
-        given = accept(data, y, self.block_rows)
         target = TARGET if options.target is None and y is not None else options.target
-        scope = Scope(given.source.types, target=target, passthrough=options.passthrough)
-        scope.require([*scope.passthrough, *([target] if target else [])])
         stages = [Stage(step, place(i, step)) for i, step in enumerate(self.steps)]
-        plan = Plan(stages, given.source, scope, self._tables(new=False))
-        with self._settled(plan, applying) as execution:
-            results = _results(execution)
-            output = given.result(execution) if applying else None
+        with self._scratch() as scratch:
+            given = accept(data, scratch, y, self.block_rows)
+            scope = Scope(given.source.types, target=target, passthrough=options.passthrough)
+            scope.require([*scope.passthrough, *([target] if target else [])])
+            plan = Plan(stages, given.source, scope, self._tables(scratch, new=False))
+            with _settled(plan, scratch, applying) as execution:
+                results = _results(execution)
+                output = given.result(execution) if applying else None
         self.fitted_, self.results_ = Fitted.of(plan, scope, self._table_files()), results
         return output
 
-    def _apply(self, given: Given, plan: Plan) -> Any:
-        with self._settled(plan, applying=True) as execution:
+    def _apply(self, given: Given, plan: Plan, scratch: Scratch) -> Any:
+        with _settled(plan, scratch, applying=True) as execution:
             if results := _results(execution):
                 self.results_ = self.results_ | results
             return given.result(execution)
 
-    @contextmanager
-    def _settled(self, plan: Plan, applying: bool) -> Iterator[Execution]:
-        scratch = Scratch(Path(self.scratch).absolute() if self.scratch else None)
-        in_memory = all(each.in_memory for each in (plan.source, *plan.tables.values()))
-        lazy = False
-        try:
-            with connect(threads=in_memory) as runner:
-                execution = Execution(plan, runner, scratch)
-                execution.settle(applying)
-                yield execution
-            lazy = applying and not in_memory
-        finally:
-            if lazy and scratch.created:  # the result may be computed at any time
-                atexit.register(scratch.remove)
-            else:
-                scratch.remove()
+    def _scratch(self) -> Scratch:
+        return Scratch(Location.of(self.scratch) if self.scratch else None)
 
     def _table_names(self, new: bool) -> list[str]:
         steps = (step for step in self.steps if not (new and step.skips_new))
         return list(dict.fromkeys(name for step in steps for name in step.tables()))
 
-    def _tables(self, new: bool) -> dict[str, Source]:
+    def _tables(self, scratch: Scratch, new: bool) -> dict[str, Source]:
         sources = {}
         for name in self._table_names(new):
             with blame(f"table {name!r}"):
                 data = (self.tables or {}).get(name, name)
-                sources[name] = accept(data, None, self.block_rows).source
+                sources[name] = accept(data, scratch, None, self.block_rows).source
         return sources
 
     def _table_files(self) -> dict[str, Input]:
@@ -177,7 +167,8 @@ class Pipeline:
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns that `transform` gives."""
-        names = self._fitted().bound(self._tables(new=True)).types
+        with self._scratch() as scratch:
+            names = self._fitted().bound(self._tables(scratch, new=True)).types
         given = (
             {}
             if input_features is None
@@ -237,6 +228,17 @@ def load(path: str | os.PathLike[str]) -> Pipeline:
     )
     pipeline.fitted_, pipeline.results_ = fitted, {}
     return pipeline
+
+
+@contextmanager
+def _settled(plan: Plan, scratch: Scratch, applying: bool) -> Iterator[Execution]:
+    in_memory = all(each.in_memory for each in (plan.source, *plan.tables.values()))
+    with connect(threads=in_memory) as runner:
+        execution = Execution(plan, runner, scratch)
+        execution.settle(applying)
+        yield execution
+    if applying and not plan.source.in_memory:
+        scratch.remove_at_exit()
 
 
 def _results(execution: Execution) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dprep.data.types import visible
 from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
 from dprep.io.schemas import row_bytes
+from dprep.io.scratch import Scratch
 from dprep.job import Job
 from dprep.runs import open_job
 
@@ -18,7 +19,8 @@ BLOCK_COPIES = 5
 
 def preview(job: Job) -> dict[str, Any]:
     """The passes, the columns that each reads, and an estimate of the memory."""
-    opened = open_job(job, dry=True)
+    with Scratch(None) as scratch:
+        opened = open_job(job, scratch, dry=True)
     plan, applying = opened.plan, opened.output is not None
     passes: list[dict[str, Any]] = []
 

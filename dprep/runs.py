@@ -20,7 +20,6 @@ from dprep.data.types import HIDDEN
 from dprep.engine.execute import Execution, silent
 from dprep.engine.plan import Plan
 from dprep.engine.runners import connect
-from dprep.engine.scratch import Scratch
 from dprep.engine.stage import Stage, with_results
 from dprep.errors import JobError, blame, listed, writing
 from dprep.fitted import Fitted
@@ -28,6 +27,8 @@ from dprep.io import commit
 from dprep.io.commit import Staged
 from dprep.io.inputs import Input, Output, resolve
 from dprep.io.listing import File
+from dprep.io.scratch import Scratch
+from dprep.io.storage import Location
 from dprep.io.writer import MARK, PartWriter
 from dprep.job import Job, read_job
 from dprep.learnt import Learnt
@@ -55,7 +56,7 @@ class OpenJob:
     results: Path
 
 
-def open_job(job: Job, dry: bool = False) -> OpenJob:
+def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     """Check all that can be checked before any data is read."""
     settings, fitted = job.settings, None
     if settings.pipeline:
@@ -63,14 +64,14 @@ def open_job(job: Job, dry: bool = False) -> OpenJob:
             fitted = Fitted.load(resolve(settings.pipeline, job.base))
     with blame(job.place("input")):
         main = settings.input.resolved(job.base)
-        source, files = main.open(settings.block_rows, fitted.types if fitted else None)
+        source, files = main.open(scratch, settings.block_rows, fitted.types if fitted else None)
     known = {**(fitted.tables if fitted else {}), **settings.tables}
     steps = [each.step for each in fitted.steps if not each.step.skips_new] if fitted else job.steps
     specs, tables = dict(fitted.tables) if fitted else {}, {}
     for name in dict.fromkeys(name for step in steps for name in step.tables()):
         with blame(f"{job.place('tables', name)}: table {name!r}"):
             specs[name] = (known.get(name) or Input(path=(name,))).resolved(job.base)
-            tables[name], more = specs[name].open(settings.block_rows)
+            tables[name], more = specs[name].open(scratch, settings.block_rows)
             files = files + more
     scope = Scope(source.types, target=settings.target, passthrough=settings.passthrough)
     for key, names in {"passthrough": scope.passthrough, "target": [scope.target]}.items():
@@ -103,7 +104,8 @@ def run(
     threads. Every refusal is a `dprep.Error`, and leaves all files as they were.
     """
     started, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
-    opened = open_job(job if isinstance(job, Job) else read_job(job))
+    job = job if isinstance(job, Job) else read_job(job)
+    opened = open_job(job, Scratch(None))
     settings, output, results = opened.job.settings, opened.output, opened.results
 
     def check_free() -> None:
@@ -113,7 +115,8 @@ def run(
 
     check_free()
     beside = output.parent if output else None
-    scratch = Scratch(_local(settings.scratch, opened.job) if settings.scratch else beside)
+    parent = _local(settings.scratch, opened.job) if settings.scratch else beside
+    scratch = Scratch(parent and Location.of(parent))
     with commit.staging([results, output] if output else [results]) as staged:
         try:
             with connect(workers, scheduler) as runner:

@@ -19,8 +19,8 @@ from dprep.engine.plan import Pass, Plan
 from dprep.engine.process import release_freed_memory, single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
 from dprep.engine.runners import Runner, Threads
-from dprep.engine.scratch import Scratch, keep
 from dprep.errors import blame
+from dprep.io.scratch import Scratch, keep
 from dprep.movement import Collect, Exchange, Scan, SetAside, Stored
 from dprep.summary import Request, Summary
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, count, islice
 from typing import Any, Protocol
 
@@ -35,22 +36,33 @@ class Work(Protocol):
     def combine(self, *results: Any) -> Any: ...
 
 
-def map_parts(work: Work, source: Source, sides: Sides) -> tuple[Graph, list[Any]]:
+Memo = Callable[[int, Callable[[], Any]], Any]
+"""Gives the result of the part with this number: from an earlier run, or else by the function."""
+
+
+def map_parts(
+    work: Work, source: Source, sides: Sides, memo: Memo | None = None
+) -> tuple[Graph, list[Any]]:
     """A graph, and the key of each part's result in it."""
     from dask.task_spec import DataNode, Task, TaskRef
 
     run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
     graph, parts = source.tasks(work.reads)
     shared = f"dprep-work-{run}"
-    graph[shared] = DataNode(shared, work)
+    graph[shared] = DataNode(shared, _Shared(work, memo))
     keys = [(f"dprep-part-{run}", i) for i in range(len(parts))]
     for key, part, own in zip(keys, parts, _shares(source, sides), strict=False):
-        graph[key] = Task(key, _on_part, TaskRef(shared), part, _Opaque(own))
+        graph[key] = Task(key, _task, TaskRef(shared), key[1], part, _Opaque(own))
     return graph, keys
 
 
 def reduce_parts(
-    work: Work, source: Source, sides: Sides, runner: Runner, progress: Progress
+    work: Work,
+    source: Source,
+    sides: Sides,
+    runner: Runner,
+    progress: Progress,
+    memo: Memo | None = None,
 ) -> Any:
     """Do the work on every part, and combine the results in an order that never varies."""
     local = isinstance(runner, Threads) or source.in_memory
@@ -62,7 +74,7 @@ def reduce_parts(
         return result
     from dask.task_spec import Task, TaskRef
 
-    graph, keys = map_parts(work, source, sides)
+    graph, keys = map_parts(work, source, sides, memo)
     name = keys[0][0]
     shared = TaskRef(name.replace("part", "work"))
     # Holding on to a part's own result would keep it in memory.
@@ -88,6 +100,12 @@ class _Opaque:
     sides: Mapping[str, Sequence[Stored]]
 
 
+@dataclass(frozen=True)
+class _Shared:
+    work: Work
+    memo: Memo | None
+
+
 def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stored]]]:
     """What each part's blocks get of the sides."""
     if not sides:
@@ -96,6 +114,11 @@ def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stor
     assert source.sizes is not None
     for sizes, stop in zip(source.sizes, accumulate(map(len, source.sizes)), strict=True):
         yield {token: values[stop - len(sizes) : stop] for token, values in sides.items()}
+
+
+def _task(shared: _Shared, number: int, part: Part, own: _Opaque) -> Any:
+    compute = partial(_on_part, shared.work, part, own)
+    return shared.memo(number, compute) if shared.memo else compute()
 
 
 def _on_part(work: Work, part: Part, own: _Opaque, apply: Any = map) -> Any:
@@ -117,8 +140,8 @@ def _map_ahead(function: Callable[[Block], Any], blocks: Iterator[Block]) -> Ite
             pending.extend(pool.submit(function, block) for block in islice(blocks, 1))
 
 
-def _combine(work: Work, *results: Any) -> Any:
-    return work.combine(*results)
+def _combine(shared: _Shared, *results: Any) -> Any:
+    return shared.work.combine(*results)
 
 
 def _ignore(result: Any) -> None:

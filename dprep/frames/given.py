@@ -29,6 +29,7 @@ from dprep.frames.layouts import (
     vector,
 )
 from dprep.io.inputs import Input
+from dprep.io.scratch import Scratch
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
 
 def accept(
     data: Any,
+    scratch: Scratch,
     y: Any = None,
     block_rows: int | None = None,
     fitted_on: Types | None = None,
@@ -123,7 +125,7 @@ def accept(
         if y is not None:
             raise Error("with a path, name the target column: Pipeline(steps, target=...).")
         spec = data if isinstance(data, Input) else Input(path=paths)
-        return Given(spec.open(block_rows, fitted_on)[0], PandasLayout())
+        return Given(spec.open(scratch, block_rows, fitted_on)[0], PandasLayout())
     layout: Layout
     if isinstance(data, Mapping):
         layout = DictLayout.of(data, fitted_on or {})

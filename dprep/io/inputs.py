@@ -10,8 +10,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from dprep.data.source import Source
 from dprep.data.types import Types
 from dprep.errors import JobError
-from dprep.io.listing import File, list_files, redacted
+from dprep.io.listing import File, list_files
 from dprep.io.parquet import read_parquet
+from dprep.io.scratch import Scratch
+from dprep.io.storage import redacted
 from dprep.parameters import NameList, Parameters
 
 
@@ -60,11 +62,15 @@ class Input(_Located):
         }
         return self.model_copy(update={"path": paths, "storage_options": options})
 
+    def files(self) -> list[File]:
+        """The files that it stands for now."""
+        return list_files(self.path, self.storage_options)
+
     def open(
-        self, block_rows: int | None = None, fitted_on: Types | None = None
+        self, scratch: Scratch, block_rows: int | None = None, fitted_on: Types | None = None
     ) -> tuple[Source, list[File]]:
         """The table, and the files that hold it."""
-        files = list_files(self.path, self.storage_options)
+        files = self.files()
         return read_parquet(files, self.columns, block_rows, fitted_on), files
 
     def public(self) -> dict[str, Any]:

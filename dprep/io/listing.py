@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from dprep.errors import Error, JobError
+from dprep.io.storage import filesystem_of, redacted
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _NOT_DATA = {
@@ -37,6 +38,8 @@ class File:
     """An fsspec file system, or None for this machine's."""
     folders: Mapping[str, str | None]
     """The keys and values of the Hive folders above it."""
+    version: str = ""
+    """What changes when it is written again."""
 
     def open(self) -> Any:
         """What pyarrow reads it through."""
@@ -53,51 +56,57 @@ def list_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
     found, roots = [], []
     for path in paths:
         try:
-            filesystem, root, sizes = _search(path, storage_options)
-        except (OSError, ImportError, ValueError) as error:
+            filesystem, root, infos = _search(path, storage_options)
+        except (OSError, ValueError) as error:
             raise Error(f"cannot list {redacted(path)}: {error}") from error
-        if not sizes:
+        if not infos:
             raise JobError(f"there is no Parquet file at {redacted(path)}.")
         roots.append(root)
         local = "file" in filesystem.protocol
-        ordered = sorted(sizes, key=_natural)
-        found += [(name, sizes[name], None if local else filesystem) for name in ordered]
+        ordered = sorted(infos, key=_natural)
+        found += [(name, infos[name], None if local else filesystem) for name in ordered]
     top = len(PurePosixPath(posixpath.commonpath([f"/{root}" for root in roots])).parts)
-    return [File(name, size, system, _folders(name, top)) for name, size, system in found]
+    return [
+        File(name, info["size"], system, _folders(name, top), _version(info))
+        for name, info, system in found
+    ]
 
 
-def redacted(path: str) -> str:
-    """A URL without the password or the signed query that it may carry."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", path) if "://" in path else path
+def _version(info: Mapping[str, Any]) -> str:
+    return str(next((info[key] for key in ("ETag", "etag", "mtime") if key in info), ""))
 
 
-def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, int]]:
-    """The file system, the folder that the search starts from, and the size of each file."""
+def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, Any]]:
+    """The file system, the folder that the search starts from, and what it tells of each file."""
     import fsspec
 
     if "://" in path:
-        filesystem, path = fsspec.core.url_to_fs(path, **options)
+        filesystem, path = filesystem_of(path, options)
     else:
         filesystem, path = fsspec.filesystem("file"), os.path.abspath(path)
     if filesystem.isfile(path):
-        return filesystem, os.path.dirname(path), {path: filesystem.size(path)}
+        return filesystem, os.path.dirname(path), {path: _info(filesystem, path)}
     root = os.path.dirname(re.split(r"[*?[]", path)[0]) if is_pattern(path) else path
     if not is_pattern(path) and not filesystem.isdir(path):
         return filesystem, root, {}
     pending = filesystem.glob(path, detail=True) if is_pattern(path) else {root: {"type": ""}}
-    sizes: dict[str, Any] = {}
+    infos: dict[str, Any] = {}
     while pending:
         name, info = pending.popitem()
         if not _is_data(PurePosixPath(name).parts[len(PurePosixPath(root).parts) :]):
             continue
         if info["type"] == "file" and not info.get("islink"):
-            sizes[name] = info["size"]
+            infos[name] = info
         elif filesystem.isdir(name):  # fsspec's own walk does not follow links
             entries = filesystem.ls(name, detail=True)
             pending |= {each["name"]: each for each in entries if each["name"].rstrip("/") != name}
         else:
-            sizes[name] = filesystem.size(name)
-    return filesystem, root, sizes
+            infos[name] = _info(filesystem, name)
+    return filesystem, root, infos
+
+
+def _info(filesystem: Any, path: str) -> Any:
+    return filesystem.info(os.path.realpath(path) if "file" in filesystem.protocol else path)
 
 
 def _is_data(parts: Sequence[str]) -> bool:

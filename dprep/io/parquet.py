@@ -18,8 +18,9 @@ from dprep.data.block import Block
 from dprep.data.source import BLOCK_BYTES, Source, block_sizes
 from dprep.data.types import Names, Types, is_text
 from dprep.errors import Error, JobError, unknown
-from dprep.io.listing import File, redacted
+from dprep.io.listing import File
 from dprep.io.schemas import conformed, folder_type, row_bytes, unify
+from dprep.io.storage import redacted
 
 _OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**16}
 _DICTIONARY_PAGE = 1.2 * 2**20
