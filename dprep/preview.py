@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dprep.data.source import BLOCK_BYTES
+from dprep.data.budget import budget
 from dprep.data.types import visible
 from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
@@ -43,7 +43,7 @@ def preview(job: Job) -> dict[str, Any]:
         add(["write"], plan.last_route(plan.bound.types))
     source = plan.source
     sizes = [size for part in source.sizes or () for size in part]
-    block = min(max(sizes) * (row_bytes(source.types) + 16), BLOCK_BYTES)
+    block = min(max(sizes) * (row_bytes(source.types) + 16), budget().block_bytes)
     threads = min(thread_count(), len(source.parts))
     return {
         "rows": source.rows,

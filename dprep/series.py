@@ -16,6 +16,7 @@ from pydantic import Field
 from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.columns import Column, as_column
 from dprep.data.groups import Groups, Keys
 from dprep.data.series import Series, inverted, ranges
@@ -23,7 +24,7 @@ from dprep.data.times import Along
 from dprep.data.types import HIDDEN, Array, Ints, Names
 from dprep.errors import JobError
 from dprep.kernels import packing
-from dprep.movement import BUCKET_BYTES, Exchange, Scan, Side
+from dprep.movement import Exchange, Scan, Side
 from dprep.parameters import Name, NameList
 from dprep.scope import Scope
 from dprep.step import SelectingStep
@@ -156,7 +157,7 @@ def read_in_order(
     scanned, exchanges = extent.blocks > 1, []
     if _are_interleaved(extent, sum(each.depth(extent) for each in edges)):
         # A series that would overfill a bucket is still scanned. There can be few of those.
-        most = BUCKET_BYTES // (12 * len(first.columns) + 48)  # with room for the work on it
+        most = budget().bucket_bytes // (12 * len(first.columns) + 48)  # with room to work
         scanned = extent.rows > most
         if not scanned.all():
             rows = extent.rows[~scanned]

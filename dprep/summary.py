@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Ints, Names
 from dprep.errors import Error, listed, sized
@@ -21,8 +22,6 @@ S = TypeVar("S")
 T = TypeVar("T")
 Fit: TypeAlias = Generator[Any, Any, T]
 
-STATE_LIMIT = 256 * 2**20
-"""The bytes that one summary's state may take."""
 _STRIDE = 2048
 """The groups merged at a time, so that the work stays in the cache."""
 
@@ -57,7 +56,6 @@ class Summary(Request, Generic[S]):
 
     columns: Names = ()
     by: Names = field(default=(), kw_only=True)
-    limit: ClassVar[int] = STATE_LIMIT
     any_order: ClassVar[bool] = False
     """Whether rows may come in any order and any blocks, which is quicker for very many groups."""
     tentative: ClassVar[bool] = False
@@ -66,6 +64,11 @@ class Summary(Request, Generic[S]):
     @property
     def reads(self) -> Names:
         return self.columns + self.by
+
+    @property
+    def limit(self) -> int:
+        """The bytes that its state may take."""
+        return budget().state_bytes
 
     def group(self, block: Block) -> Groups:
         """The group of each row."""

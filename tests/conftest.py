@@ -1,12 +1,23 @@
 import logging
+from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 from support import Jobs, readings
+
+from dprep.data.budget import budget, within
 
 
 @pytest.fixture
 def jobs(tmp_path):
     return Jobs(tmp_path)
+
+
+@pytest.fixture
+def shrink():
+    """Changes sizes of the budget, so that a small table goes the way of a large one."""
+    with ExitStack() as stack:
+        yield lambda **sizes: stack.enter_context(within(replace(budget(), **sizes)))
 
 
 @pytest.fixture(scope="session")

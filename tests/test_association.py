@@ -52,8 +52,8 @@ def test_covariance(jobs):
     np.testing.assert_allclose(got, whole.rank().cov(ddof=0))
 
 
-def test_ranks_across_buckets_and_bands(jobs, monkeypatch):
-    monkeypatch.setattr(ranks, "_BUCKET_ROWS", 70)
+def test_ranks_across_buckets_and_bands(jobs, monkeypatch, shrink):
+    shrink(bucket_bytes=96 * 70)
     monkeypatch.setattr(ranks, "BAND", 2)
     frame = awkward()[["a", "ties", "gappy", "sparse", "zeros"]]
     want = frame.corr("spearman")

@@ -200,8 +200,8 @@ def test_a_plain_job_imports_nothing_heavy(cli, tmp_path):
         "impute_em: {columns: [temp, wind], draw: true}",
     ],
 )
-def test_the_plan_foresees_passes_that_follow_a_count(cli, tmp_path, monkeypatch, step):
-    monkeypatch.setattr("dprep.summaries.quantiles.BUCKET_BYTES", 100)  # as for a large table
+def test_the_plan_foresees_passes_that_follow_a_count(cli, tmp_path, shrink, step):
+    shrink(bucket_bytes=100)  # as for a large table
     job = f"{{input: in.parquet, output: out, block_rows: 100, steps: [{step}]}}"
     (tmp_path / "job.yaml").write_text(job)
     planned, done = (json.loads(cli(f"{c} job.yaml --json")[1])["passes"] for c in ("plan", "run"))

@@ -124,10 +124,10 @@ def test_values_that_would_spoil_the_result_are_refused(jobs, values, words):
 
 
 @pytest.mark.parametrize("key", ["{}", "{}000000", "'k{}'"], ids=["dense", "sparse", "text"])
-def test_thousands_of_groups(jobs, key, monkeypatch):
+def test_thousands_of_groups(jobs, key, monkeypatch, shrink):
     """Their rows are dealt out by key, but for those of a short block, which is summarised."""
     monkeypatch.setattr("dprep.engine.dealing.PROBE_ROWS", 2000)
-    monkeypatch.setattr("dprep.engine.dealing.BLOCK_BYTES", 5000)
+    shrink(bucket_bytes=10_000)
     rng = np.random.default_rng(0)
     names = pa.array([ast.literal_eval(key.format(i + 1)) for i in range(6000)] + [None])
     data = pa.table({"g": names.take(rng.integers(6001, size=20_000)), "x": rng.random(20_000)})

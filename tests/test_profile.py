@@ -11,10 +11,10 @@ from dprep.summaries import frequencies
 
 
 @pytest.fixture(params=["few values", "too many to merge"])
-def route(request, monkeypatch):
+def route(request, monkeypatch, shrink):
     if request.param == "too many to merge":
         monkeypatch.setattr(frequencies.FewCounts, "limit", 8)
-        monkeypatch.setattr(frequencies, "BUCKET_BYTES", 3000)
+        shrink(bucket_bytes=3000)
 
 
 def test_every_figure_matches_pandas(jobs, table, route):

@@ -29,10 +29,10 @@ def awkward():
 
 
 @pytest.fixture(params=["sorted in one bucket", "narrowed", "narrowed again", "both ways"])
-def route(request, monkeypatch):
+def route(request, monkeypatch, shrink):
     """Shrinks the limits, so that a small table goes the way of a large one."""
     if request.param != "sorted in one bucket":
-        monkeypatch.setattr(quantiles, "BUCKET_BYTES", 8000)
+        shrink(bucket_bytes=8000)
     if request.param == "narrowed again":
         monkeypatch.setattr(narrowing, "FETCH", 12)
         monkeypatch.setattr(narrowing, "MOST_BINS", 64)
@@ -71,8 +71,8 @@ def test_infinities_count_as_values_until_a_result_depends_on_one(jobs, route):
         jobs.run({"x": x[750:]}, ["impute_median"])
 
 
-def test_all_columns_and_quantiles_share_two_passes(jobs, monkeypatch):
-    monkeypatch.setattr(quantiles, "BUCKET_BYTES", 8000)
+def test_all_columns_and_quantiles_share_two_passes(jobs, shrink):
+    shrink(bucket_bytes=8000)
     run = jobs.run(awkward(), [{"quantiles": {"q": Q}}, "impute_median"], block_rows=200)
     assert [each["for"] for each in run.record["passes"]] == ["quantiles, impute_median"] * 2 + [
         "write"

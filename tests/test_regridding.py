@@ -7,12 +7,11 @@ import pytest
 from support import WEATHER, read
 
 import dprep
-from dprep.steps import regridding
 
 
 @pytest.fixture(autouse=True)
-def many_buckets(monkeypatch):
-    monkeypatch.setattr(regridding, "BLOCK_BYTES", 4000)
+def many_buckets(shrink):
+    shrink(bucket_bytes=8000)
 
 
 def irregular(zone=None, rows=200):
@@ -42,8 +41,8 @@ def test_resampling_agrees_with_pandas(jobs, statistic, every, zone):
     pd.testing.assert_frame_equal(jobs.output(frame, [step]).to_pandas(), want, check_dtype=False)
 
 
-def test_absent_hours_become_rows_and_the_others_keep_every_bit(monkeypatch):
-    monkeypatch.setattr(regridding, "BLOCK_BYTES", 10**6)
+def test_absent_hours_become_rows_and_the_others_keep_every_bit(shrink):
+    shrink(bucket_bytes=2 * 10**6)
     weather = read(WEATHER).replace_schema_metadata()
     step = dprep.Resample(along="time_hour", every="1h", by="origin")
     got = dprep.Pipeline([step], block_rows=5000).fit_transform(weather)

@@ -39,11 +39,11 @@ def each_series(frame, function):
 
 
 @pytest.fixture(params=["scan", "exchange", "both"])
-def travel(request, monkeypatch):
+def travel(request, monkeypatch, shrink):
     """Small tables are always scanned, unless the limits are as small."""
     if request.param != "scan":
         monkeypatch.setattr(series, "CHEAP_EDGES", 0)
-        monkeypatch.setattr(series, "BUCKET_BYTES", 72 * (100 if request.param == "both" else 200))
+        shrink(bucket_bytes=72 * (100 if request.param == "both" else 200))
 
 
 def check(step, oracle, frame=None, block_rows=23):
@@ -256,14 +256,14 @@ def test_nothing_reads_across_the_parts_of_a_split(travel, step):
         )
 
 
-def test_the_exchange_gives_what_the_scan_gives_on_a_cluster(jobs, cluster, monkeypatch):
+def test_the_exchange_gives_what_the_scan_gives_on_a_cluster(jobs, cluster, monkeypatch, shrink):
     table, steps = (
         pa.table(sensors(2000)),
         [dprep.SmoothWindow(size=9, statistic="median", by="key")],
     )
     want = jobs.run(table, steps).output
     monkeypatch.setattr(series, "CHEAP_EDGES", 0)
-    monkeypatch.setattr(series, "BUCKET_BYTES", 72 * 420)
+    shrink(bucket_bytes=72 * 420)
     files = [table[:900], table[:0], table[900:]]
     assert_same(jobs.run(files, steps, cluster.scheduler_address, block_rows=200).output, want, 0)
 

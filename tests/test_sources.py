@@ -12,7 +12,6 @@ import pytest
 from support import assert_same, read
 
 import dprep
-from dprep.data import source
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
 
@@ -111,11 +110,11 @@ def test_every_type_is_copied_as_it_is(jobs):
     )
 
 
-def test_small_files_share_a_block_and_a_huge_row_group_is_streamed(jobs, monkeypatch):
+def test_small_files_share_a_block_and_a_huge_row_group_is_streamed(jobs, shrink):
     many = jobs.write(*({"x": [i]} for i in range(600)))
     assert [sum(part) for part in Input(path=many).open(Scratch(None))[0].sizes] == [256, 256, 88]
     assert dprep.Pipeline().fit_transform(many).compute()["x"].tolist() == list(range(600))
-    monkeypatch.setattr(source, "BLOCK_BYTES", 2**18)
+    shrink(block_bytes=2**18)
     table = Input(path=jobs.write({"x": np.random.default_rng(0).random(10**6)})).open(
         Scratch(None)
     )[0]

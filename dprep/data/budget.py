@@ -1,20 +1,80 @@
-"""How large the pieces of work may be."""
+"""How large the pieces of work may be, and how many a process takes on at once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from dprep.errors import JobError, sized
+
+PROCESS_BYTES = 300_000_000
+"""The interpreter with all the libraries that a job may load."""
+LEAST_BYTES = 500_000_000
+BLOCK_COPIES = 7
+"""A task holds up to this many blocks' worth, between reading, computing and encoding."""
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Sizes in bytes, once decoded. They never depend on the number of workers."""
+    """Sizes in bytes, once decoded. They never depend on the machine or the number of workers."""
 
     block_bytes: int = 24 * 2**20
     bucket_bytes: int = 48 * 2**20
+    state_bytes: int = 256 * 2**20
+    """The most that one summary's state may take."""
+    memory: int | None = None
+    """The bound on a process, if the user set one."""
 
+    @classmethod
+    def of(cls, memory: int) -> "Budget":
+        """A quarter of the room is for what is learnt, and the rest for two tasks at least."""
+        state = (memory - PROCESS_BYTES) // 4
+        block = min(3 * state // (2 * BLOCK_COPIES), cls.block_bytes)
+        return cls(block, 2 * block, state, memory)
+
+    def tasks(self, ceiling: int) -> int:
+        """How many may run at once in a process that could not take more than `ceiling` anyway."""
+        room = min(self.memory or ceiling, ceiling) - PROCESS_BYTES
+        return max(3 * room // (4 * BLOCK_COPIES * self.block_bytes), 1)
+
+
+def _in_bytes(memory: Any) -> int:
+    from dask.utils import parse_bytes
+
+    size = None
+    with suppress(ValueError, TypeError, AttributeError, OverflowError):
+        size = parse_bytes(memory)
+    if size is None:
+        raise ValueError(f"{memory!r} is no amount of memory. Write it as in 1GB or 800MB")
+    if size < LEAST_BYTES:
+        raise ValueError(f"{sized(size)} is too little. The least is {sized(LEAST_BYTES)}")
+    return size
+
+
+Memory = Annotated[int, BeforeValidator(_in_bytes, json_schema_input_type=str | int)]
+"""A number of bytes, or a text such as "1GB"."""
 
 _current = ContextVar("budget", default=Budget())  # noqa: B039 (it is frozen)
 
 
 def budget() -> Budget:
-    """That of the run in progress, for sources, `fit` and `prepare`. Tasks are told theirs."""
+    """That of the run in progress, on the driver and in its tasks."""
     return _current.get()
+
+
+@contextmanager
+def within(memory: Budget | int | str | None) -> Iterator[None]:
+    """Open sources, fit and run with so much memory. None leaves the budget as it is."""
+    if memory is not None and not isinstance(memory, Budget):
+        try:
+            memory = Budget.of(_in_bytes(memory))
+        except ValueError as error:
+            raise JobError(f"memory: {error}.") from None
+    token = _current.set(memory or budget())
+    try:
+        yield
+    finally:
+        _current.reset(token)

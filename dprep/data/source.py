@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.types import Names, Types
-
-BLOCK_BYTES = 24 * 2**20
-"""The size that blocks aim for once decoded. It never depends on the number of workers."""
 
 
 class Part(Protocol):
@@ -63,8 +61,8 @@ class Held:
 
 
 def block_sizes(rows: int, row_bytes: float, most: int | None) -> list[int]:
-    """Cut rows into the fewest even blocks that keep to `BLOCK_BYTES`, and to `most` rows."""
-    size = max(1, min(int(BLOCK_BYTES / (row_bytes + 16)), most or rows))
+    """Cut rows into the fewest even blocks that keep to the budget, and to `most` rows."""
+    size = max(1, min(int(budget().block_bytes / (row_bytes + 16)), most or rows))
     count = max(1, -(-rows // size))
     size = -(-rows // count)
     return [min(size, rows - start) for start in range(0, rows, size)] if rows else [0]

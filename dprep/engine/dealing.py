@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Groups, canonical
 from dprep.data.hashing import buckets_of
-from dprep.data.source import BLOCK_BYTES
 from dprep.engine.exchange import BucketWork, by_bucket
 from dprep.engine.gather import Gatherer, Put, Sides
 from dprep.summary import Grouped, Summary
@@ -77,9 +77,9 @@ class _Summarising(BucketWork):
         return total
 
     def _blocks(self, number: int) -> Iterator[Block]:
-        held: list[Block] = []
+        held, most = list[Block](), budget().bucket_bytes // 2
         for shelf in self.dealt.shelves:
-            if held and sum(piece.rows for piece in held) * 8 * len(held[0].columns) > BLOCK_BYTES:
+            if held and sum(piece.rows for piece in held) * 8 * len(held[0].columns) > most:
                 yield Block.join(held)
                 held = []
             held.append(shelf[number].load())

@@ -4,12 +4,14 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, count, islice
 from typing import Any, Protocol
 
 from dprep.data.block import Block
+from dprep.data.budget import Budget, budget, within
 from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
@@ -49,7 +51,7 @@ def map_parts(
     run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
     graph, parts = source.tasks(work.reads)
     shared = f"dprep-work-{run}"
-    graph[shared] = DataNode(shared, _Shared(work, memo))
+    graph[shared] = DataNode(shared, _Shared(work, memo, budget()))
     keys = [(f"dprep-part-{run}", i) for i in range(len(parts))]
     for key, part, own in zip(keys, parts, _shares(source, sides), strict=False):
         graph[key] = Task(key, _task, TaskRef(shared), key[1], part, _Opaque(own))
@@ -104,6 +106,8 @@ class _Opaque:
 class _Shared:
     work: Work
     memo: Memo | None
+    budget: Budget
+    """Other threads and processes do not inherit the driver's."""
 
 
 def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stored]]]:
@@ -118,7 +122,8 @@ def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stor
 
 def _task(shared: _Shared, number: int, part: Part, own: _Opaque) -> Any:
     compute = partial(_on_part, shared.work, part, own)
-    return shared.memo(number, compute) if shared.memo else compute()
+    with within(shared.budget):
+        return shared.memo(number, compute) if shared.memo else compute()
 
 
 def _on_part(work: Work, part: Part, own: _Opaque, apply: Any = map) -> Any:
@@ -134,14 +139,16 @@ def _on_part(work: Work, part: Part, own: _Opaque, apply: Any = map) -> Any:
 def _map_ahead(function: Callable[[Block], Any], blocks: Iterator[Block]) -> Iterator[Any]:
     """`map` on threads. One row group can only be read in order, but its blocks need not wait."""
     with ThreadPoolExecutor(threads := thread_count()) as pool:
-        pending = deque(pool.submit(function, block) for block in islice(blocks, threads))
+        started = (pool.submit(copy_context().run, function, block) for block in blocks)
+        pending = deque(islice(started, threads))
         while pending:
             yield pending.popleft().result()
-            pending.extend(pool.submit(function, block) for block in islice(blocks, 1))
+            pending.extend(islice(started, 1))
 
 
 def _combine(shared: _Shared, *results: Any) -> Any:
-    return shared.work.combine(*results)
+    with within(shared.budget):
+        return shared.work.combine(*results)
 
 
 def _ignore(result: Any) -> None:

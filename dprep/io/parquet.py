@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.source import BLOCK_BYTES, Source, block_sizes
+from dprep.data.budget import budget
+from dprep.data.source import Source, block_sizes
 from dprep.data.types import Names, Types, is_text
 from dprep.errors import Error, JobError, unknown
 from dprep.io.listing import File
@@ -129,7 +130,7 @@ def _parts(
     files: Sequence[File], footers: Sequence[_Footer], types: Types, block_rows: int | None
 ) -> Iterator["_ParquetPart"]:
     """Row groups that fit in one block share it. A larger one is a part of several blocks."""
-    fixed = row_bytes(types)
+    fixed, most = row_bytes(types), budget().block_bytes
     pieces: list[_Piece] = []
     rows = size = 0.0
 
@@ -141,7 +142,7 @@ def _parts(
             if not count:
                 continue
             more = count * fixed + loose
-            too_large = size + more + 16 * (rows + count) > BLOCK_BYTES or len(pieces) >= 256
+            too_large = size + more + 16 * (rows + count) > most or len(pieces) >= 256
             if pieces and (too_large or rows + count > (block_rows or np.inf)):
                 yield part()
                 pieces, rows, size = [], 0, 0

@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.columns import Column
 from dprep.data.grids import Grid
 from dprep.data.groups import Keys
-from dprep.data.source import BLOCK_BYTES, Source
+from dprep.data.source import Source
 from dprep.data.times import Interval
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, fractional, visible
 from dprep.errors import Error, JobError, counted
@@ -75,7 +76,7 @@ class Layout:
     def of(cls, keys: Keys, rows: Ints, load: Array) -> "Layout":
         """So many rows for each series, which take so many bytes to build."""
         starts, loads = (np.concatenate([[0], np.cumsum(each)]) for each in (rows, load))
-        even = np.linspace(0, loads[-1], int(loads[-1] // BLOCK_BYTES) + 2)
+        even = np.linspace(0, loads[-1], int(2 * loads[-1] // budget().bucket_bytes) + 2)
         return cls(keys, starts, np.unique(np.interp(even, loads, starts).round().astype(np.int64)))
 
     @property

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dprep.data.budget import budget
 from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.errors import Error, sized
 from dprep.kernels.cuts import FETCH, SKIP, best_cut
 from dprep.summaries.classes import Classes, information
 from dprep.summaries.intervals import Cells, Glimpse, Intervals, Opening, Ranges, count_type
 from dprep.summaries.narrowing import ordered_bits
-from dprep.summary import STATE_LIMIT, Fit
+from dprep.summary import Fit
 
 CELLS = 2**23
 """The counts that one pass takes, over all columns and classes."""
@@ -113,7 +114,7 @@ class _Search:
             begins[:: 3 * len(sizes) // room + 1] = True
             begins |= tree.visited[:-1] | (self.parts != SKIP) | np.roll(self.parts != SKIP, 1)
             self.intervals, self.parts = self.intervals.joined(begins), self.parts[begins]
-        if (size := self.intervals.counts.nbytes) > STATE_LIMIT // 4:
+        if (size := self.intervals.counts.nbytes) > budget().state_bytes // 4:
             raise Error(
                 f"so many cuts of column {self.name!r} are nearly as good as the best that their "
                 f"counts need over {sized(size)} of memory. Round it first, or pool rare classes."

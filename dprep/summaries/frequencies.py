@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys, canonical
 from dprep.data.hashing import bits_of, buckets_of, scramble, unscramble
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types
-from dprep.movement import BUCKET_BYTES, Exchange
+from dprep.movement import Exchange
 from dprep.summaries.counts import Counted, Counts
 from dprep.summary import Fit, TooLargeError
 
@@ -44,7 +45,7 @@ def count_values(
     try:
         return [digest((yield FewCounts(by=by)))]
     except TooLargeError:
-        buckets = rows * _ENTRY_BYTES // BUCKET_BYTES + 1
+        buckets = rows * _ENTRY_BYTES // budget().bucket_bytes + 1
     scatter = partial(_thinned, by, route, buckets)
     shares: list[T] = yield Exchange(by, buckets, scatter, partial(_summed, by, digest))
     return shares
@@ -113,8 +114,8 @@ def tally_numbers(types: Types) -> Fit[list[Tally]]:
     # Either a column fills several buckets, a power of two, or several columns share one.
     size = 16 * rows + 1
     depth, together = (
-        int(max(np.ceil(np.log2(size / BUCKET_BYTES)), 0)),
-        max(BUCKET_BYTES // size, 1),
+        int(max(np.ceil(np.log2(size / budget().bucket_bytes)), 0)),
+        max(budget().bucket_bytes // size, 1),
     )
     buckets = ((len(types) - 1) // together + 1) << depth
     scatter, work = partial(_runs, tuple(types), depth, together), partial(_tallied, types)

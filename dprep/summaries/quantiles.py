@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Keys
 from dprep.data.types import HIDDEN, Floats, Ints, Names
 from dprep.errors import Error
 from dprep.kernels.selection import Runs
-from dprep.movement import BUCKET_BYTES, Exchange
+from dprep.movement import Exchange
 from dprep.summaries.counts import Counts
 from dprep.summaries.narrowing import Values, narrow
 from dprep.summary import Fit, together
@@ -95,7 +96,7 @@ def _ranked(columns: Names, ranks: Ranks, by: Names, around: Floats | None) -> F
     keys, rows = yield (counts := Counts(by=by))
     shape = len(keys), len(columns), _wanted(ranks, np.s_[:1], np.ones((1, 1), np.int64)).shape[2]
     counts.check_size(len(keys), 8 * shape[1] * shape[2])
-    bucket_rows = BUCKET_BYTES // (8 * len(columns) + 16) + 1
+    bucket_rows = budget().bucket_bytes // (8 * len(columns) + 16) + 1
     few = len(keys) * len(columns) <= FEW_SLOTS and rows.sum() > bucket_rows
     is_large = few | (rows > bucket_rows)
 

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Ints, Names
 from dprep.kernels.binned import locate
-from dprep.movement import BUCKET_BYTES, Exchange, Side
+from dprep.movement import Exchange, Side
 from dprep.summaries.counts import Counts
 from dprep.summaries.pairwise import Pairwise
 from dprep.summaries.quantiles import order_statistics
@@ -24,14 +25,14 @@ from dprep.summaries.sums import Sums
 from dprep.summary import Fit
 
 BAND = 12
-_BUCKET_ROWS = BUCKET_BYTES // 96
 _CHUNK = 2**14
 
 
 def pairwise_ranks(columns: Names) -> Fit[Pairwise]:
     """Ranks are from 1, and equal values share the mean of theirs."""
     _, (rows,) = yield Counts()
-    found = yield from order_statistics(columns, partial(_evenly, rows // _BUCKET_ROWS + 1))
+    buckets = 96 * rows // budget().bucket_bytes + 1
+    found = yield from order_statistics(columns, partial(_evenly, buckets))
     edges = np.nan_to_num(found.values[0, :, 1:], posinf=np.inf, neginf=-np.inf)
     whole, gappy = np.flatnonzero(found.count[0] == rows), np.flatnonzero(found.count[0] < rows)
     bands = np.array_split(gappy, -(-len(gappy) // BAND)) if len(gappy) else []

@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
+from dprep.data.budget import budget
 from dprep.data.groups import Keys
 from dprep.data.types import Floats, Ints
 from dprep.kernels.draws import TILE
-from dprep.movement import BUCKET_BYTES
 from dprep.summaries.statistics import Estimates, Statistic
 
 BATCH = 2**19
@@ -33,7 +33,7 @@ class Resampling:
 
     def bucket_rows(self, sizes: Ints) -> int:
         """Even a small table gets many buckets, since the arithmetic is the cost."""
-        most = BUCKET_BYTES // (32 * len(self.statistic.columns) + 32)
+        most = budget().bucket_bytes // (32 * len(self.statistic.columns) + 32)
         return max(min(max(int(sizes.sum()) // 32, 8 * TILE), most), TILE)
 
     def described(self, values: Floats, estimate: Floats, skew: Floats | None = None) -> Floats:

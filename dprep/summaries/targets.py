@@ -7,6 +7,7 @@ import numpy as np
 
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import HIDDEN, Array, Floats, Ints, Names
 from dprep.errors import sized
@@ -14,7 +15,7 @@ from dprep.kernels import draws, shares
 from dprep.scope import Scope
 from dprep.summaries.counts import Ranking, rank_rows
 from dprep.summaries.moments import Moments, MomentValues
-from dprep.summary import STATE_LIMIT, Fit, TooLargeError
+from dprep.summary import Fit, TooLargeError
 
 FOLD = HIDDEN + "fold"
 
@@ -77,10 +78,10 @@ class TargetMoments(Moments):
 
 
 def _check_size(name: str, size: float) -> None:
-    if size > STATE_LIMIT:
+    if size > budget().state_bytes:
         raise TooLargeError(
             f"the levels of column {name!r} need {sized(size)} of memory or more, and the limit "
-            f"is {sized(STATE_LIMIT)}. Lower k, or use pool_rare or encode_hash first."
+            f"is {sized(budget().state_bytes)}. Lower k, or use pool_rare or encode_hash first."
         )
 
 
