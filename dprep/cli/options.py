@@ -7,6 +7,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for scripts.")]
+Memory = Annotated[
+    str | None, Parameter(name="--memory", help="The most that one process may take, as in 1GB.")
+]
 
 
 @Parameter(name="*")
@@ -20,6 +23,7 @@ class Running:
     """Start a local cluster of this many processes, instead of using threads."""
     scheduler: str | None = None
     """The address of a Dask scheduler to run on."""
+    memory: Memory = None
     quiet: bool = False
     """Print errors only."""
     as_json: Json = False

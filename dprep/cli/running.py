@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import dprep.cli.display as display
-from dprep.cli.options import Json, Running, here
+from dprep.cli.options import Json, Memory, Running, here
 from dprep.errors import JobError
 
 
@@ -60,7 +60,9 @@ def apply(
     _run(job, options or Running(), {})
 
 
-def plan(job: Path, /, *, input: list[str] | None = None, as_json: Json = False) -> None:
+def plan(
+    job: Path, /, *, input: list[str] | None = None, memory: Memory = None, as_json: Json = False
+) -> None:
     """Check a job, and print its passes, the columns that each reads, and the memory it needs.
 
     Parameters
@@ -73,7 +75,7 @@ def plan(job: Path, /, *, input: list[str] | None = None, as_json: Json = False)
     from dprep.job import read_job
     from dprep.preview import preview
 
-    planned = preview(read_job(job, input=input and list(map(here, input))))
+    planned = preview(read_job(job, input=input and list(map(here, input)), memory=memory))
     (display.print_json if as_json else display.show_plan)(planned)
 
 
@@ -81,7 +83,7 @@ def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
     import dprep.runs as runs
     from dprep.job import read_job
 
-    checked = read_job(job, overwrite=options.overwrite or None, **overrides)
+    checked = read_job(job, overwrite=options.overwrite or None, memory=options.memory, **overrides)
     with display.progress_bars(options.quiet) as progress:
         record = runs.run(
             checked, workers=options.workers, scheduler=options.scheduler, progress=progress

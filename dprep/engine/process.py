@@ -3,7 +3,11 @@
 import ctypes
 import functools
 import platform
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from dprep.data.budget import budget
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
@@ -20,11 +24,34 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def free_memory() -> int:
-    """The bytes that this process could still take."""
+def most_tasks() -> int:
+    """How many tasks fit in this process at once."""
+    return budget().tasks(memory_ceiling())
+
+
+@functools.cache
+def memory_ceiling(root: Path = Path("/")) -> int:
+    """The machine's memory, or less if a container or a batch system allows less."""
     import psutil  # type: ignore[import-untyped]
 
-    return int(psutil.virtual_memory().available)
+    # distributed.system knows some of this, but takes most of a second to import.
+    limits = [int(psutil.virtual_memory().total)]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            own = Path(line.split(":", 2)[2].lstrip("/"))
+            for group in (own, *own.parents):
+                for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
+                    with suppress(OSError, ValueError):  # absent, or "max"
+                        limits.append(int((root / "sys/fs/cgroup" / file).read_text()))
+    return min(limits)
+
+
+def free_memory() -> int:
+    """The bytes that this process could still take."""
+    import psutil
+
+    left = memory_ceiling() - psutil.Process().memory_info().rss
+    return int(min(psutil.virtual_memory().available, left))
 
 
 @functools.cache
