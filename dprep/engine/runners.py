@@ -2,15 +2,25 @@
 
 import logging
 import os
+import queue
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
-from dprep.errors import Error, JobError
+from dprep.errors import Error, JobError, counted
 
 Graph = dict[Any, Any]
+
+_START_SECONDS, _RESTART_SECONDS = 10, 120
+"""How long a cluster may have no workers, before a run and during one, unless Dask is told."""
+_PATIENCE = "distributed.scheduler.no-workers-timeout"
+_LOST = (
+    "the scheduler was lost, or it dropped the tasks. Nothing was replaced. "
+    "Run the job again once the cluster is back."
+)
 
 
 class Runner(Protocol):
@@ -52,26 +62,81 @@ class Cluster:
     def run(
         self, graph: Graph, result: Any, watched: Sequence[Any], tick: Callable[[], None]
     ) -> Any:
-        from distributed import KilledWorker, as_completed
+        with self.connected():
+            futures = self.client.get(graph, [result, *watched], sync=False)
+            try:
+                for future in self._completed(futures, _RESTART_SECONDS):
+                    if future.status != "finished" or future is futures[0]:
+                        future.result()
+                    else:
+                        tick()
+                return futures[0].result()
+            finally:
+                self.client.cancel(futures)
 
-        futures = self.client.get(graph, [result, *watched], sync=False)
-        try:
-            for future in as_completed(futures, loop=self.client.loop):
-                if future.status != "finished" or future is futures[0]:
+    def describe(self) -> str:
+        with self.connected():
+            return f"a cluster of {counted(len(self.client.nthreads()), 'worker')}"
+
+    def await_workers(self) -> None:
+        """Wait a little for a first worker. A task is what makes an adaptive cluster start one."""
+        with self.connected():
+            if not self.client.nthreads():
+                for future in self._completed([self.client.submit(int)], _START_SECONDS):
                     future.result()
-                else:
-                    tick()
-            return futures[0].result()
+
+    def waiting(self) -> None:
+        """Is called several times a second while no task ends, and may raise to stop the run."""
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Turn the loss of the scheduler or of workers into a refusal."""
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            self._require_scheduler()
+            yield
         except KilledWorker as error:
             raise Error(
                 "workers kept dying on one task, most often for lack of memory. "
                 "Give them more, or set a smaller block_rows."
             ) from error
-        finally:
-            self.client.cancel(futures)
+        except (CancelledError, CommClosedError) as error:
+            raise Error(_LOST) from error
+        except Exception:
+            self._require_scheduler()
+            raise
 
-    def describe(self) -> str:
-        return f"a cluster of {len(self.client.nthreads())} workers"
+    def _require_scheduler(self) -> None:
+        if self.client.status != "running":
+            raise Error(_LOST)
+
+    def _completed(self, futures: Sequence[Any], patience: float) -> Iterator[Any]:
+        """The futures as they end. Dask alone would wait for ever on a cluster with no workers."""
+        import dask.config
+        from dask.utils import parse_timedelta
+        from distributed import as_completed
+
+        patience = parse_timedelta(dask.config.get(_PATIENCE, None) or patience)
+        ended, seen = as_completed(futures, loop=self.client.loop), time.monotonic()
+        while not ended.is_empty():
+            try:
+                yield ended.queue.get(timeout=0.25)
+            except queue.Empty:
+                self._require_scheduler()
+                self.waiting()
+                # Whoever made a cluster object scales it, and a batch queue may take an hour.
+                if self.client.cluster or self.client.scheduler_info(n_workers=0)["n_workers"]:
+                    seen = time.monotonic()
+                elif time.monotonic() - seen > patience:
+                    address = self.client.scheduler.address
+                    raise Error(
+                        f"the scheduler at {address} has had no workers for {patience:g} s. "
+                        f"Start some with: dask worker {address}"
+                    ) from None
+            else:
+                seen = time.monotonic()
 
 
 @contextmanager
@@ -85,10 +150,10 @@ def connect(
         yield Threads()
     elif not (workers or scheduler) and (active := _active_client()):
         yield Cluster(active)
-    elif workers or (scheduler := scheduler or _configured_scheduler()):
+    elif workers or (scheduler := scheduler or configured_scheduler()):
         with ExitStack() as stack:
             address = stack.enter_context(_local_cluster(workers)) if workers else scheduler
-            yield Cluster(stack.enter_context(_client(address)))
+            yield Cluster(stack.enter_context(client_of(str(address))))
     else:
         yield Threads()
 
@@ -110,24 +175,31 @@ def _active_client() -> Any:
         return None
 
 
-def _configured_scheduler() -> str | None:
+def configured_scheduler() -> str | None:
+    """The address in Dask's own configuration."""
     import dask.config
 
     address: str | None = dask.config.get("scheduler-address", None)
     return address
 
 
-def _client(address: Any) -> Any:
+def client_of(address: str, **options: Any) -> Any:
+    """A new `distributed.Client`, with the certificates in Dask's configuration."""
     from distributed import Client
 
     try:
-        return Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise Error(f"cannot reach the scheduler at {address}: {error}") from error
+        return Client(address, set_as_default=False, **options)
+    except Exception as error:  # for TLS alone, Dask raises four kinds
+        reason = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".")
+        remedy = "the address, and the certificates in" if "tls:" in address else "the address and"
+        raise Error(
+            f"cannot reach the scheduler at {address}: {reason}. "
+            f"Check {remedy} Dask's configuration."
+        ) from error
 
 
 @contextmanager
-def _local_cluster(workers: int) -> Iterator[Any]:
+def _local_cluster(workers: int) -> Iterator[str]:
     from distributed import LocalCluster
 
     environment = dict(os.environ)
@@ -137,7 +209,7 @@ def _local_cluster(workers: int) -> Iterator[Any]:
         with LocalCluster(
             n_workers=workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **options
         ) as cluster:
-            yield cluster
+            yield cluster.scheduler_address
     finally:  # Dask leaves its workers' settings in our environment
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
