@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -9,9 +10,16 @@ from contextlib import contextmanager
 class Error(Exception):
     """dprep refused, or could not finish. The message says why, and what to do."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))  # a library's reason may quote a whole URL
+
 
 class JobError(Error):
     """The job, the parameters or the command line are wrong, whatever the rows hold."""
+
+
+class InterruptedRunError(Error):
+    """Nothing is wrong with the job or the data, so running it again takes up where it stopped."""
 
 
 @contextmanager
@@ -31,6 +39,11 @@ def writing(path: object) -> Iterator[None]:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
         raise Error(f"cannot write {path}: {reason}. Nothing was replaced.") from error
+
+
+def without_secrets(text: str) -> str:
+    """Text in which no URL has a password or a signed query."""
+    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^\s?]*)(?:\?[^\s=]*=[^\s'\"]*)?", r"\1", text)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Whether a cluster can run a job: it has workers, they match this process, and they see its files."""
+"""Whether a cluster can run a job: its workers match this process, and see the files."""
 
 import asyncio
 import os

@@ -10,7 +10,9 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
-from dprep.errors import Error, JobError, counted
+from dprep.data.budget import budget
+from dprep.engine.process import most_tasks
+from dprep.errors import Error, InterruptedRunError, JobError, counted
 
 Graph = dict[Any, Any]
 
@@ -98,19 +100,19 @@ class Cluster:
             self._require_scheduler()
             yield
         except KilledWorker as error:
-            raise Error(
+            raise InterruptedRunError(
                 "workers kept dying on one task, most often for lack of memory. "
-                "Give them more, or set a smaller block_rows."
+                "Give them more, or set memory (--memory) to what each has."
             ) from error
         except (CancelledError, CommClosedError) as error:
-            raise Error(_LOST) from error
+            raise InterruptedRunError(_LOST) from error
         except Exception:
             self._require_scheduler()
             raise
 
     def _require_scheduler(self) -> None:
         if self.client.status != "running":
-            raise Error(_LOST)
+            raise InterruptedRunError(_LOST)
 
     def _completed(self, futures: Sequence[Any], patience: float) -> Iterator[Any]:
         """The futures as they end. Dask alone would wait for ever on a cluster with no workers."""
@@ -131,7 +133,7 @@ class Cluster:
                     seen = time.monotonic()
                 elif time.monotonic() - seen > patience:
                     address = self.client.scheduler.address
-                    raise Error(
+                    raise InterruptedRunError(
                         f"the scheduler at {address} has had no workers for {patience:g} s. "
                         f"Start some with: dask worker {address}"
                     ) from None
@@ -159,11 +161,11 @@ def connect(
 
 
 def thread_count() -> int:
-    """Dask's setting `num_workers`, or else the number of cores."""
+    """Dask's setting `num_workers`, or else the number of cores; fewer if memory is short."""
     import dask.config
     import dask.system
 
-    return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
+    return min(int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT), most_tasks())
 
 
 def _active_client() -> Any:
@@ -200,15 +202,19 @@ def client_of(address: str, **options: Any) -> Any:
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
+    import dask.config
     from distributed import LocalCluster
 
     environment = dict(os.environ)
     # A scheduler runs any code that it is sent, so nothing listens beyond this machine.
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options |= {"memory_limit": budget().memory or "auto", "silence_logs": logging.CRITICAL}
     try:
-        with LocalCluster(
-            n_workers=workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **options
-        ) as cluster:
+        with (
+            # A task's memory cannot be spilled, so a worker that paused would never go on.
+            dask.config.set({"distributed.worker.memory.pause": False}),
+            LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+        ):
             yield cluster.scheduler_address
     finally:  # Dask leaves its workers' settings in our environment
         for name in os.environ.keys() - environment.keys():
