@@ -77,6 +77,32 @@ def bits(rng, start, rows):
     return pa.table({f"x{j}": rng.random(rows) < 1 / 3 for j in range(256)})
 
 
+def repeats(rng, start, rows):
+    """`measurements` in which one row in 50 repeats another. A row decodes to 132 bytes."""
+    picks = np.where(rng.random(rows) < 0.02, rng.integers(rows, size=rows), np.arange(rows))
+    return measurements(rng, start, rows).take(picks)
+
+
+def small_files(rng, start, rows):
+    """`measurements`, 400 rows to a file."""
+    return measurements(rng, start, rows)
+
+
+def very_wide(rng, start, rows):
+    """`measurements` with 2,000 columns in all."""
+    return measurements(rng, start, rows, width=1997)
+
+
+def one_group(rng, start, rows):
+    """`measurements` as a single row group."""
+    pieces = range(0, rows, FILE_ROWS)
+    return pa.concat_tables(measurements(rng, at, min(FILE_ROWS, rows - at)) for at in pieces)
+
+
+small_files.file_rows, very_wide.file_rows = 400, 50_000
+one_group.file_rows = one_group.group_rows = 2**26
+
+
 def write(make, rows, path):
     """One file for each million rows, unless the table is very wide."""
     size = getattr(make, "file_rows", FILE_ROWS)
@@ -84,7 +110,8 @@ def write(make, rows, path):
     unfinished.mkdir(parents=True, exist_ok=True)
     for number, start in enumerate(range(0, rows, size)):
         table = make(np.random.default_rng(number), start, min(size, rows - start))
-        pq.write_table(table, unfinished / f"part-{number:04}.parquet")
+        file = unfinished / f"part-{number:04}.parquet"
+        pq.write_table(table, file, getattr(make, "group_rows", None))
     unfinished.rename(path)
 
 
