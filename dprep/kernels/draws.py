@@ -83,7 +83,6 @@ def normals(keys: U1, stream: I1, position: I1) -> F1:
     return result
 
 
-@kernel
 def shuffle(keys: U1, sizes: I1, stratum: I1, rank: I1) -> I1:
     """Where a random permutation of its stratum sends each rank.
 
@@ -94,6 +93,13 @@ def shuffle(keys: U1, sizes: I1, stratum: I1, rank: I1) -> I1:
     widths = np.ceil(np.sqrt(np.maximum(sizes, 4))).astype(np.int64)
     heights = np.maximum(np.ceil(sizes / widths), 2).astype(np.int64)
     rounds = 4 if (sizes > 4096).all() else 12
+    return _shuffle(keys, sizes, widths, heights, rounds, stratum, rank)
+
+
+@kernel
+def _shuffle(
+    keys: U1, sizes: I1, widths: I1, heights: I1, rounds: int, stratum: I1, rank: I1
+) -> I1:
     result, active = rank.copy(), np.empty(_BATCH, np.int64)
     row, column = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     width, height, key = np.empty_like(row), np.empty_like(row), np.empty_like(row)

@@ -2,13 +2,15 @@
 
 Importing numba takes longer than a small job, so it waits until a kernel is called. A kernel's
 annotations give its one signature, and arguments are converted to fit. numba's cache does not
-notice changes in other files, so a kernel calls only helpers from its own.
+notice changes in other files, so a kernel calls only helpers from its own. One that calls NumPy's
+reductions (`sum`, `all`, `cumsum`) has numba import SciPy whenever it is loaded, which takes 0.2 s.
 """
 
 import functools
 import inspect
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
@@ -88,6 +90,27 @@ def _compile(function: Any, hints: list[Any]) -> Callable[..., Any]:
             module[name] = numba.njit(value, forceinline=True, **options)
     signature = tuple(map(numba_type, hints))
     try:
-        return cast(Callable[..., Any], numba.njit(signature, cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        if not _load(compiled, signature):
+            compiled.compile(signature)
     except (RuntimeError, OSError):  # nowhere to write the cache, as in a read-only install
-        return cast(Callable[..., Any], numba.njit(signature, **_OPTIONS)(function))
+        compiled = numba.njit(signature, **_OPTIONS)(function)
+    compiled.disable_compile()
+    return cast(Callable[..., Any], compiled)
+
+
+def _load(compiled: Any, signature: tuple[Any, ...]) -> bool:
+    """Take a kernel from numba's cache, if it is there.
+
+    numba's own way first imports all that it could compile, SciPy too, which takes 0.3 s. This
+    way is not public, so wherever it fails that one is taken.
+    """
+    with suppress(Exception):
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(compiled.targetctx)
+            if found := compiled._cache._load_overload(signature, compiled.targetctx):
+                compiled.add_overload(found)
+    return bool(compiled.signatures)
