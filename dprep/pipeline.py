@@ -1,25 +1,26 @@
 """The Python API's pipeline."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
-import numpy as np
 import pyarrow as pa
 
 from dprep.data.source import Source
-from dprep.data.types import visible
 from dprep.engine.execute import Execution
+from dprep.engine.outlet import Outlet, moved_by
 from dprep.engine.plan import Plan
 from dprep.engine.process import free_memory
 from dprep.engine.runners import connect
 from dprep.engine.stage import Stage, with_results
-from dprep.errors import Error, JobError, blame, unknown
+from dprep.errors import JobError, blame
+from dprep.estimator import Transformer, called_by_scikit_learn, refuse_moved_rows
 from dprep.fitted import Fitted, place
-from dprep.frames.given import Given, accept
-from dprep.frames.layouts import TARGET, ArrayLayout
+from dprep.frames.given import Given, InMemory, accept, one_target
+from dprep.frames.layouts import TARGET, ArrayLayout, ShapeError
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
 from dprep.io.storage import Location
@@ -27,7 +28,12 @@ from dprep.parameters import Name, NameList, Parameters
 from dprep.scope import Scope
 from dprep.step import Step
 
-_PARAMETERS = ("steps", "passthrough", "target", "tables", "block_rows", "scratch")
+MOST_OUTLETS = 256
+_outlets = WeakKeyDictionary[Fitted, dict[Hashable, Outlet | None]]()
+"""Planning takes longer than a few rows do, so its result is kept for data of the same types.
+
+They are kept by what was fitted, which never changes, so no refit, copy or pickle meets a stale one.
+"""
 
 
 class _Options(Parameters):
@@ -35,16 +41,15 @@ class _Options(Parameters):
     target: Name | None
 
 
-class Pipeline:
+class Pipeline(Transformer):
     """Steps to fit and apply, on any kind of data. It follows scikit-learn's conventions.
 
-    Data may be a path, a Dask DataFrame or Array, pandas, NumPy, Arrow or a dict, and the same
-    kind comes back; a path gives a Dask DataFrame. Paths and Dask collections are computed on the
-    active Client, if there is one. The other parameters mean what they do in a job file, and
+    Data may be a path, a Dask DataFrame or Array, pandas, Polars, NumPy, Arrow or a dict, and the
+    same kind comes back; a path gives a Dask DataFrame. Paths and Dask collections are computed on
+    the active Client, if there is one. The other parameters mean what they do in a job file, and
     `tables` may hold data of any kind.
     """
 
-    fitted_: Fitted
     results_: dict[str, Any]
     """As pandas DataFrames: the result of each analysis, and the rows that `check` last dropped."""
 
@@ -71,18 +76,24 @@ class Pipeline:
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Learn from the data, and return what `dprep run` would write."""
-        return self._fit(X, y, applying=True)
+        """Learn from the data, and return what `dprep run` would write.
+
+        With `y`, or inside scikit-learn, steps that drop, add or reorder rows are refused.
+        """
+        return self._fit(X, y, applying=True, aligned=y is not None or called_by_scikit_learn())
 
     def transform(self, X: Any) -> Any:
         """Apply what was learnt to new data. Steps such as `sample` and `split` are skipped."""
-        fitted = self._fitted()
+        fitted, aligned = self._fitted(), called_by_scikit_learn()
         with self._scratch() as scratch:
             given = accept(X, scratch, None, self.block_rows, fitted.types)
-            width = len(given.source.types)
-            if isinstance(given.layout, ArrayLayout) and width != self.n_features_in_:
-                raise Error(f"X has {width} columns, and {self.n_features_in_} were fitted.")
-            plan = fitted.plan(given.source, self._tables(scratch, new=True))
+            self._check_width(given)
+            given, tables = given.returning(self._container()), self._tables(scratch, new=True)
+            if isinstance(given, InMemory) and not tables and (outlet := _outlet(fitted, given)):
+                refuse_moved_rows(outlet.moved_by if aligned else None)
+                return given.restored(outlet, outlet.run(given.whole))
+            plan = fitted.plan(given.source, tables)
+            refuse_moved_rows(moved_by(plan) if aligned else None)
             return self._apply(given, plan, scratch)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -91,7 +102,7 @@ class Pipeline:
         Fills and dropped rows stay as they are. A step that changed what values mean, and has no
         inverse, is an error. An array must have the columns that `transform` gives.
         """
-        names = tuple(self.get_feature_names_out())
+        names = tuple(self._names_out())
         with self._scratch() as scratch:
             inverse, optional = self._fitted().inverse(self._tables(scratch, new=True))
             given = accept(X, scratch, None, self.block_rows, inverse.types, names)
@@ -101,19 +112,20 @@ class Pipeline:
         """Write what was learnt as JSON, for `dprep.load` and `dprep apply`."""
         self._fitted().save(path)
 
-    def _fit(self, data: Any, y: Any, applying: bool) -> Any:
+    def _fit(self, data: Any, y: Any, applying: bool, aligned: bool = False) -> Any:
         for step in self.steps:
             if not isinstance(step, Step):
                 raise JobError(f"{step!r} is not a step. Write, for example, dprep.ScaleZScore().")
-        options = _Options(passthrough=self.passthrough, target=self.target)
+        options, y = _Options(passthrough=self.passthrough, target=self.target), one_target(y)
         target = TARGET if options.target is None and y is not None else options.target
         stages = [Stage(step, place(i, step)) for i, step in enumerate(self.steps)]
         with self._scratch() as scratch:
-            given = accept(data, scratch, y, self.block_rows)
+            given = accept(data, scratch, y, self.block_rows).returning(self._container())
             scope = Scope(given.source.types, target=target, passthrough=options.passthrough)
             scope.require([*scope.passthrough, *([target] if target else [])])
             plan = Plan(stages, given.source, scope, self._tables(scratch, new=False))
             with _settled(plan, scratch, applying) as execution:
+                refuse_moved_rows(moved_by(plan) if aligned else None)
                 results = _results(execution)
                 output = given.result(execution) if applying else None
         self.fitted_, self.results_ = Fitted.of(plan, scope, self._table_files()), results
@@ -125,11 +137,20 @@ class Pipeline:
                 self.results_ = self.results_ | results
             return given.result(execution)
 
+    def _check_width(self, given: Given) -> None:
+        width = len(given.source.types)
+        if isinstance(given.layout, ArrayLayout) and width != self.n_features_in_:
+            remedy = " Reshape your data to (1, -1) if it is one row." * given.layout.flat
+            raise ShapeError(  # in the words that scikit-learn's tools look for
+                f"X has {width} features, but Pipeline is expecting {self.n_features_in_} "
+                f"features as input.{remedy}"
+            )
+
     def _scratch(self) -> Scratch:
         return Scratch(Location.of(self.scratch) if self.scratch else None)
 
     def _table_names(self, new: bool) -> list[str]:
-        steps = (step for step in self.steps if not (new and step.skips_new))
+        steps = [s for s, *_ in self._fitted().steps if not s.skips_new] if new else self.steps
         return list(dict.fromkeys(name for step in steps for name in step.tables()))
 
     def _tables(self, scratch: Scratch, new: bool) -> dict[str, Source]:
@@ -148,72 +169,13 @@ class Pipeline:
             if isinstance(data, str | os.PathLike | Input)
         }
 
-    def _fitted(self) -> Fitted:
-        if not hasattr(self, "fitted_"):
-            raise Error("this pipeline is not fitted yet. Call fit first.")
-        return self.fitted_
-
-    # What scikit-learn asks of a transformer.
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that were fitted."""
-        return len(self.feature_names_in_)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        """The names of the columns that were fitted."""
-        return np.array(list(visible(self.fitted_.types)), object)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the columns that `transform` gives."""
+    def _names_out(self) -> Collection[str]:
         with self._scratch() as scratch:
-            names = self._fitted().bound(self._tables(scratch, new=True)).types
-        given = (
-            {}
-            if input_features is None
-            else zip(self.feature_names_in_, input_features, strict=True)
-        )
-        renamed = dict(given)
-        return np.array([renamed.get(name, name) for name in names], object)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's parameters and, if `deep`, the steps' as `<step>__<parameter>`."""
-        values = {name: getattr(self, name) for name in _PARAMETERS}
-        for label, step in zip(self._labels(), self.steps, strict=True) if deep else ():
-            values |= {f"{label}__{name}": value for name, value in step}
-        return values
-
-    def set_params(self, **values: Any) -> Self:
-        """Change parameters, by the names that `get_params` gives."""
-        for key, value in values.items():
-            label, _, name = key.partition("__")
-            if key in _PARAMETERS:
-                setattr(self, key, value)
-            elif key in (known := self.get_params()):
-                steps, at = list(self.steps), self._labels().index(label)
-                given = {each: getattr(steps[at], each) for each in steps[at].model_fields_set}
-                steps[at] = type(steps[at])(**given | {name: value})
-                self.steps = steps
-            else:
-                raise JobError(unknown("parameter", key, known))
-        return self
-
-    def _labels(self) -> list[str]:
-        names = [step.step_name() for step in self.steps]
-        return [
-            name if names.count(name) == 1 else f"{name}-{names[: i + 1].count(name)}"
-            for i, name in enumerate(names)
-        ]
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        inputs = InputTags(allow_nan=True, categorical=True, string=True)
-        return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=inputs)
+            return self._fitted().bound(self._tables(scratch, new=True)).types
 
     def __repr__(self) -> str:
-        changed = (f", {n}={getattr(self, n)!r}" for n in _PARAMETERS[1:3] if getattr(self, n))
+        roles = ("passthrough", "target")
+        changed = (f", {n}={getattr(self, n)!r}" for n in roles if getattr(self, n))
         return f"Pipeline({list(self.steps)!r}{''.join(changed)})"
 
 
@@ -228,6 +190,21 @@ def load(path: str | os.PathLike[str]) -> Pipeline:
     )
     pipeline.fitted_, pipeline.results_ = fitted, {}
     return pipeline
+
+
+def _outlet(fitted: Fitted, given: InMemory) -> Outlet | None:
+    """The way through for one block, unless some step has to look at all its rows first."""
+    if len(given.source.parts) > 1:
+        return None
+    known, signature = _outlets.setdefault(fitted, {}), given.signature
+    if signature not in known:
+        plan = fitted.plan(given.source, {})
+        takes_passes = plan.next_pass(applying=True) is not None
+        outlet = None if takes_passes else Outlet.of(plan, given.layout.carries)
+        if len(known) >= MOST_OUTLETS:
+            return outlet
+        known[signature] = outlet
+    return known[signature]
 
 
 @contextmanager

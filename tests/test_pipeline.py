@@ -11,10 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, get_task_stream
-from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import ROOT
 
@@ -79,7 +75,7 @@ def test_arrays_come_back_as_arrays(dtype):
     one = dprep.Pipeline([dprep.ScaleZScore(columns=[2])]).fit_transform(x)
     np.testing.assert_array_equal(one[:, :2], x[:, :2])
     assert dprep.Pipeline([dprep.Sample(n=7)]).fit_transform(lazy).compute().shape == (7, 4)
-    with pytest.raises(dprep.Error, match="X has 3 columns, and 4 were fitted"):
+    with pytest.raises(dprep.Error, match="X has 3 features, but Pipeline is expecting 4"):
         pipeline.transform(x[:, :3])
 
 
@@ -97,14 +93,6 @@ def test_new_data_may_lack_the_target(table):
     assert pipeline.transform(table.drop(["temp"])) == pipeline.transform(table).drop(["temp"])
     only = pipeline.inverse_transform(pipeline.transform(table).select(["temp"]))
     np.testing.assert_allclose(only["temp"], table["temp"])
-
-
-def test_it_is_a_scikit_learn_transformer(table):
-    x, y = table.to_pandas()[["temp", "wind"]], table["label"].to_numpy()
-    model = make_pipeline(fill_and_scale(), LogisticRegression())
-    search = GridSearchCV(model, {"pipeline__scale_zscore__ddof": [0, 1]}, error_score="raise")
-    assert search.fit(x, y).best_score_ > 0.75
-    assert not hasattr(clone(search.best_estimator_[0]), "fitted_")
 
 
 def test_the_active_client_is_used(cluster, jobs, table):

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -17,15 +17,17 @@ from dprep.data.source import Held, Source, block_sizes
 from dprep.data.types import Names, Types, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
+from dprep.engine.outlet import Outlet, moved_by, untouched
 from dprep.errors import Error
+from dprep.frames.arrow import ArrowLayout, PolarsLayout, streamed
 from dprep.frames.layouts import (
     INDEX,
     TARGET,
     ArrayLayout,
-    ArrowLayout,
     DictLayout,
     Layout,
     PandasLayout,
+    ShapeError,
     vector,
 )
 from dprep.io.inputs import Input
@@ -44,6 +46,10 @@ class Given:
         lazy, restore, empty = self._lazy(execution)
         return lazy.frame(restore, restore(empty))
 
+    def returning(self, container: str) -> "Given":
+        """The same, to come back as "pandas" or "polars" if it is an array or frame in memory."""
+        return self
+
     def _lazy(self, execution: Execution) -> tuple[Lazy, Any, Block]:
         plan = execution.plan
         types = plan.bound.types
@@ -55,17 +61,31 @@ class Given:
 
 
 @dataclass(frozen=True)
-class _InMemory(Given):
+class InMemory(Given):
+    """Data that is in this process, and comes back at once."""
+
     whole: Block
 
+    @property
+    def signature(self) -> Hashable:
+        """All that planning knows of the data, but for its length."""
+        return tuple(self.source.types.items()), self.source.complete, self.layout.carries
+
+    def returning(self, container: str) -> Given:
+        kind = {"pandas": PandasLayout, "polars": PolarsLayout}.get(container)
+        if kind is None or isinstance(self.layout, (kind, DictLayout)):
+            return self
+        return replace(self, layout=kind())
+
     def result(self, execution: Execution) -> Any:
-        bound = execution.plan.bound
-        wanted = [*bound.types, *(n for n in self.layout.carries if n in bound.scope.types)]
-        untouched = _untouched(execution, self.whole) if _keeps_rows(execution) else {}
-        written = [name for name in wanted if name not in untouched]
-        parts = execution.deliver("transform", written, list, counting=False)
-        block = Block.join([block for blocks in parts for block in blocks]).write(untouched)
-        return self.layout.restore(bound.types, bound.scope.complete, block)
+        outlet = Outlet.of(execution.plan, self.layout.carries)
+        parts = execution.deliver("transform", outlet.computed, list, counting=False)
+        return self.restored(outlet, Block.join([block for blocks in parts for block in blocks]))
+
+    def restored(self, outlet: Outlet, computed: Block) -> Any:
+        """What was computed, with the columns that needed no computing, as this kind of data."""
+        block = computed.write({name: self.whole[old] for name, old in outlet.untouched.items()})
+        return self.layout.restore(outlet.types, outlet.complete, block)
 
 
 @dataclass(frozen=True)
@@ -74,7 +94,8 @@ class _DaskFrame(Given):
 
     def result(self, execution: Execution) -> Any:
         lazy, restore, empty = self._lazy(execution)
-        meta = empty.write(_untouched(execution, self.layout.block(self.frame._meta)))
+        sample, kept = self.layout.block(self.frame._meta), untouched(execution.plan)
+        meta = empty.write({name: sample[old] for name, old in kept.items() if old in sample})
         known = self.frame.known_divisions and INDEX in execution.plan.bound.scope.types
         return lazy.frame(restore, restore(meta), self.frame.divisions if known else None)
 
@@ -85,23 +106,7 @@ class _DaskArray(Given):
 
     def result(self, execution: Execution) -> Any:
         lazy, restore, empty = self._lazy(execution)
-        return lazy.array(restore, restore(empty), self.rows if _keeps_rows(execution) else None)
-
-
-def _keeps_rows(execution: Execution) -> bool:
-    return all(s.effect.rows is None and not s.effect.rebuilds for s in execution.plan.stages)
-
-
-def _untouched(execution: Execution, block: Block) -> dict[str, Any]:
-    """The columns of the input that come through every step as they are."""
-    plan = execution.plan
-    origins = {name: name for name in plan.source.types if name in block}
-    for effect in (stage.effect for stage in plan.stages):
-        moved = {new: origins[old] for old, new in effect.renames.items() if old in origins}
-        written = effect.writes
-        origins = {name: old for name, old in origins.items() if name not in written} | moved
-    before, after = plan.source.types, plan.bound.scope.types
-    return {name: block[old] for name, old in origins.items() if after.get(name) == before[old]}
+        return lazy.array(restore, restore(empty), None if moved_by(execution.plan) else self.rows)
 
 
 def accept(
@@ -112,7 +117,7 @@ def accept(
     fitted_on: Types | None = None,
     names: Names = (),
 ) -> Given:
-    """Take a path, a Dask DataFrame or Array, pandas, NumPy, Arrow or a dict.
+    """Take a path, a Dask DataFrame or Array, pandas, Polars, NumPy, Arrow or a dict.
 
     An array's columns get `names`, if there are any, and else their positions.
     """
@@ -131,16 +136,36 @@ def accept(
         layout = DictLayout.of(data, fitted_on or {})
     elif _is_a(data, "pandas", "DataFrame"):
         layout = PandasLayout.of(data)
-    elif isinstance(data, np.ndarray | list | tuple):
-        layout = ArrayLayout.of(data := np.asanyarray(data), names)
-    elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        layout = ArrowLayout()
+    elif hasattr(data, "__arrow_c_stream__") and not hasattr(data, "to_frame"):
+        kind = PolarsLayout if _is_a(data, "polars", "DataFrame") else ArrowLayout
+        layout = kind.of(data := streamed(data))
     else:
-        raise Error(
-            f"cannot take a {type(data).__name__}. Give a path, a pandas or Dask DataFrame, a "
-            "NumPy or Dask Array, an Arrow table, or a dict."
-        )
+        layout = ArrayLayout.of(data := _as_array(data), names)
     return _in_memory(layout, _with_target(layout, data, y), block_rows)
+
+
+def _as_array(data: Any) -> Any:
+    for method, what in {"to_frame": "one column", "toarray": "sparse", "collect": "lazy"}.items():
+        if hasattr(data, method):
+            raise ShapeError(f"this {type(data).__name__} is {what}. Call its {method}() first.")
+    if not (isinstance(data, list | tuple) or hasattr(data, "__array__")):
+        raise ShapeError(
+            f"cannot take a {type(data).__name__}. Give a path, a pandas, Polars or Dask "
+            "DataFrame, a NumPy or Dask Array, an Arrow table, or a dict."
+        )
+    array = np.asanyarray(data)
+    # NumPy would make text of the numbers in rows that hold both.
+    return np.array(data, object) if array.dtype.kind == "U" and array is not data else array
+
+
+def one_target(y: Any) -> Any:
+    """`y` as a vector. Several targets are for the model that follows, and give None."""
+    y = y if y is None or hasattr(y, "shape") else np.asarray(y)
+    if len(getattr(y, "shape", ())) != 2:
+        return y
+    if y.shape[1] != 1:
+        return None
+    return y.iloc[:, 0] if hasattr(y, "iloc") else y[:, 0]
 
 
 def _is_a(data: Any, module: str, name: str) -> bool:
@@ -154,7 +179,7 @@ def _with_target(layout: Layout, data: Any, y: Any = None) -> Block:
         return block
     y = y if hasattr(y, "iloc") else np.asarray(y)
     if y.shape != (block.rows,):
-        raise Error(
+        raise ShapeError(
             f"y must have one value for each of {block.rows:,} rows; its shape is {y.shape}."
         )
     return block.write({TARGET: vector(y)})
@@ -173,7 +198,7 @@ def _in_memory(layout: Layout, whole: Block, block_rows: int | None) -> Given:
     cuts = zip(accumulate(sizes), sizes, strict=True)
     parts = [Held(whole if len(sizes) == 1 else whole.slice(at - n, at)) for at, n in cuts]
     source = Source(layout.types(whole), parts, [[n] for n in sizes], True, _complete(whole))
-    return _InMemory(source, layout, whole)
+    return InMemory(source, layout, whole)
 
 
 def _computed(layout: Layout, meta: Block, project: Any, parts: int) -> Source:

@@ -1,4 +1,4 @@
-"""pandas, NumPy, Arrow and dicts as blocks, and blocks as those again."""
+"""pandas, NumPy and dicts as blocks, and blocks as those again."""
 
 import functools
 from collections.abc import Mapping
@@ -21,6 +21,10 @@ TARGET = HIDDEN + "y"
 """The column for the `y` of `fit(X, y)`."""
 _OPAQUE = pa.binary()
 """The type given to values that Arrow cannot hold. No step selects it by default."""
+
+
+class ShapeError(Error, ValueError):
+    """Data of the wrong kind or width, for which scikit-learn expects a ValueError."""
 
 
 class Layout:
@@ -114,14 +118,18 @@ class ArrayLayout(Layout):
     @classmethod
     def of(cls, array: Any, names: Names = ()) -> "ArrayLayout":
         """The layout of this NumPy or Dask array."""
+        if array.dtype.kind == "c":
+            raise ShapeError("Complex data not supported. Give the real and imaginary parts apart.")
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufOU":
-            raise Error(
+            raise ShapeError(
                 f"an array must have 1 or 2 dimensions and hold numbers or text; this one has "
                 f"{array.ndim} and holds {array.dtype}. Reshape it, or make it a DataFrame."
             )
         width = array.shape[1] if array.ndim == 2 else 1
         if names and width != len(names):
-            raise Error(f"X has {counted(width, 'column')}, and transform gives {len(names):,}.")
+            raise ShapeError(
+                f"X has {counted(width, 'column')}, and transform gives {len(names):,}."
+            )
         return cls(array.ndim == 1, names)
 
     def block(self, data: Any) -> Block:
@@ -144,18 +152,6 @@ class ArrayLayout(Layout):
             else:
                 matrix[j] = column.typed(type_).to_numpy(zero_copy_only=False)
         return matrix[0] if self.flat and len(matrix) == 1 else matrix.T
-
-
-class ArrowLayout(Layout):
-    """Arrow tables, and whatever offers Arrow's stream interface."""
-
-    def block(self, data: Any) -> Block:
-        table = data if isinstance(data, pa.Table | pa.RecordBatch) else pa.table(data)
-        refuse_repeats(table.schema.names, "the table")
-        return Block.of(table)
-
-    def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
-        return block.table(types)
 
 
 @dataclass(frozen=True)

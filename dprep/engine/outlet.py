@@ -1,0 +1,55 @@
+"""How rows in memory leave a settled plan."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from dprep.data.block import Block
+from dprep.data.types import Names, Types
+from dprep.engine.plan import Plan
+from dprep.engine.process import single_threaded_blas
+from dprep.engine.route import Route
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """The last pass, less the columns that need not go through it. It holds none of the rows."""
+
+    types: Types
+    complete: frozenset[str]
+    untouched: Mapping[str, str]
+    """Columns that are the input's own, each with the name that it had there."""
+    computed: Names
+    route: Route
+    moved_by: str | None
+
+    @classmethod
+    def of(cls, plan: Plan, carries: Iterable[str]) -> "Outlet":
+        """That of a settled plan, for the visible columns and these hidden ones."""
+        bound, mover = plan.bound, moved_by(plan)
+        wanted = [*bound.types, *(name for name in carries if name in bound.scope.types)]
+        kept = {} if mover else untouched(plan)
+        computed = tuple(name for name in wanted if name not in kept)
+        route = plan.last_route(computed)
+        return cls(bound.types, bound.scope.complete, kept, computed, route, mover)
+
+    def run(self, block: Block) -> Block:
+        """The computed columns of one block, in this thread, if the plan took no pass."""
+        with single_threaded_blas():
+            return self.route.run(block.only(self.route.reads))
+
+
+def moved_by(plan: Plan) -> str | None:
+    """The place of the first step that may drop, add or reorder rows."""
+    moving = (s for s in plan.stages if s.effect.rows is not None or s.effect.rebuilds)
+    return next((stage.place for stage in moving), None)
+
+
+def untouched(plan: Plan) -> dict[str, str]:
+    """The columns that come through every step as they are, each with its name in the input."""
+    origins = {name: name for name in plan.source.types}
+    for effect in (stage.effect for stage in plan.stages):
+        moved = {new: origins[old] for old, new in effect.renames.items() if old in origins}
+        written = effect.writes
+        origins = {name: old for name, old in origins.items() if name not in written} | moved
+    before, after = plan.source.types, plan.bound.scope.types
+    return {name: old for name, old in origins.items() if after.get(name) == before[old]}
