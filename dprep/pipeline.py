@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
+from dprep.data.budget import within
 from dprep.data.source import Source
 from dprep.engine.execute import Execution
 from dprep.engine.outlet import Outlet, moved_by
@@ -32,7 +33,7 @@ MOST_OUTLETS = 256
 _outlets = WeakKeyDictionary[Fitted, dict[Hashable, Outlet | None]]()
 """Planning takes longer than a few rows do, so its result is kept for data of the same types.
 
-They are kept by what was fitted, which never changes, so no refit, copy or pickle meets a stale one.
+The key is what was fitted, which never changes, so no refit, copy or pickle meets a stale one.
 """
 
 
@@ -62,6 +63,7 @@ class Pipeline(Transformer):
         tables: Mapping[str, Any] | None = None,
         block_rows: int | None = None,
         scratch: str | os.PathLike[str] | None = None,
+        memory: int | str | None = None,
     ) -> None:
         self.steps = steps
         self.passthrough = passthrough
@@ -69,6 +71,7 @@ class Pipeline(Transformer):
         self.tables = tables
         self.block_rows = block_rows
         self.scratch = scratch
+        self.memory = memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the data. `y` stands in for a target column."""
@@ -85,7 +88,7 @@ class Pipeline(Transformer):
     def transform(self, X: Any) -> Any:
         """Apply what was learnt to new data. Steps such as `sample` and `split` are skipped."""
         fitted, aligned = self._fitted(), called_by_scikit_learn()
-        with self._scratch() as scratch:
+        with self._working() as scratch:
             given = accept(X, scratch, None, self.block_rows, fitted.types)
             self._check_width(given)
             given, tables = given.returning(self._container()), self._tables(scratch, new=True)
@@ -103,7 +106,7 @@ class Pipeline(Transformer):
         inverse, is an error. An array must have the columns that `transform` gives.
         """
         names = tuple(self._names_out())
-        with self._scratch() as scratch:
+        with self._working() as scratch:
             inverse, optional = self._fitted().inverse(self._tables(scratch, new=True))
             given = accept(X, scratch, None, self.block_rows, inverse.types, names)
             return self._apply(given, inverse.plan(given.source, {}, optional), scratch)
@@ -119,7 +122,7 @@ class Pipeline(Transformer):
         options, y = _Options(passthrough=self.passthrough, target=self.target), one_target(y)
         target = TARGET if options.target is None and y is not None else options.target
         stages = [Stage(step, place(i, step)) for i, step in enumerate(self.steps)]
-        with self._scratch() as scratch:
+        with self._working() as scratch:
             given = accept(data, scratch, y, self.block_rows).returning(self._container())
             scope = Scope(given.source.types, target=target, passthrough=options.passthrough)
             scope.require([*scope.passthrough, *([target] if target else [])])
@@ -146,8 +149,11 @@ class Pipeline(Transformer):
                 f"features as input.{remedy}"
             )
 
-    def _scratch(self) -> Scratch:
-        return Scratch(Location.of(self.scratch) if self.scratch else None)
+    @contextmanager
+    def _working(self) -> Iterator[Scratch]:
+        parent = Location.of(self.scratch) if self.scratch else None
+        with within(self.memory), Scratch(parent) as scratch:
+            yield scratch
 
     def _table_names(self, new: bool) -> list[str]:
         steps = [s for s, *_ in self._fitted().steps if not s.skips_new] if new else self.steps
@@ -170,7 +176,7 @@ class Pipeline(Transformer):
         }
 
     def _names_out(self) -> Collection[str]:
-        with self._scratch() as scratch:
+        with self._working() as scratch:
             return self._fitted().bound(self._tables(scratch, new=True)).types
 
     def __repr__(self) -> str:

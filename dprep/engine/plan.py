@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -17,14 +17,16 @@ from dprep.scope import Scope
 from dprep.summaries.counts import Counts
 from dprep.summary import Fit, Request, Summary, resume
 
+Table: TypeAlias = str | Source | None
+"""Another table, by its name or as a step made it; or None for the input."""
+
 
 @dataclass(frozen=True)
 class Pass:
     """One reading of a table."""
 
     route: Route
-    table: str | None
-    """Another table, or None for the input."""
+    table: Table
     stages: Sequence[Stage]
     """Those that it serves."""
     free: bool = False
@@ -36,7 +38,7 @@ class _Wait:
     """One request of a stage."""
 
     tap: Tap
-    table: str | None
+    table: Table
     through: list[Stage]
     """Stages between the tap and the asker, whose effect on the answer can be worked out."""
     answered: bool = False
@@ -87,7 +89,7 @@ class Plan:
         self._blank = frozenset(absent).intersection(optional)
         self._lacking = frozenset(absent) - self._blank
         self._running: dict[Stage, _Running] = {}
-        self._counts: dict[tuple[str | None, Tap], Any] = {}
+        self._counts: dict[tuple[Table, Tap], Any] = {}
         """The sizes of groups, which steps ask for again and again."""
         self._bind()
 
@@ -131,10 +133,10 @@ class Plan:
                 if not wait.answered and wait.table == done.table and wait.tap in answers:
                     wait.answered, wait.answer = True, answers[wait.tap]
 
-    def source_of(self, route: Route, table: str | None = None) -> Source:
+    def source_of(self, route: Route, table: Table = None) -> Source:
         """The table that a route starts from."""
         if table is not None:
-            return self.tables[table]
+            return self._other(table)
         return self.source if route.origin is None else self.stages[route.origin].prepared
 
     def last_route(self, columns: Iterable[str]) -> Route:
@@ -143,15 +145,18 @@ class Plan:
         assert route is not None
         return route
 
+    def _other(self, table: str | Source) -> Source:
+        return self.tables[table] if isinstance(table, str) else table
+
     def _bind(self) -> None:
         self.bound = bind(self.stages, self._start, self._blank, self._lacking)
 
     def _retypes(self) -> Types:
         return {**self._conform, **self.bound.unmade}
 
-    def _trace(self, taps: Iterable[Tap], table: str | None) -> Route | None:
+    def _trace(self, taps: Iterable[Tap], table: Table) -> Route | None:
         if table is not None:
-            return trace([], self.tables[table].types, {}, taps)
+            return trace([], self._other(table).types, {}, taps)
         return trace(self.bound.stages, self.source.types, self._retypes(), taps)
 
     def _advance(self, applying: bool) -> bool:

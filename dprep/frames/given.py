@@ -21,7 +21,6 @@ from dprep.engine.outlet import Outlet, moved_by, untouched
 from dprep.errors import Error
 from dprep.frames.arrow import ArrowLayout, PolarsLayout, streamed
 from dprep.frames.layouts import (
-    INDEX,
     TARGET,
     ArrayLayout,
     DictLayout,
@@ -96,7 +95,8 @@ class _DaskFrame(Given):
         lazy, restore, empty = self._lazy(execution)
         sample, kept = self.layout.block(self.frame._meta), untouched(execution.plan)
         meta = empty.write({name: sample[old] for name, old in kept.items() if old in sample})
-        known = self.frame.known_divisions and INDEX in execution.plan.bound.scope.types
+        rebuilt = any(stage.effect.rebuilds for stage in execution.plan.stages)
+        known = self.frame.known_divisions and not rebuilt
         return lazy.frame(restore, restore(meta), self.frame.divisions if known else None)
 
 
@@ -132,7 +132,7 @@ def accept(
         spec = data if isinstance(data, Input) else Input(path=paths)
         return Given(spec.open(scratch, block_rows, fitted_on)[0], PandasLayout())
     layout: Layout
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not hasattr(data, "toarray"):
         layout = DictLayout.of(data, fitted_on or {})
     elif _is_a(data, "pandas", "DataFrame"):
         layout = PandasLayout.of(data)
