@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dprep.data.source import Source
 from dprep.data.types import Types
 from dprep.errors import JobError
+from dprep.io.dialect import Csv, is_csv
 from dprep.io.listing import File, list_files
 from dprep.io.parquet import read_parquet
 from dprep.io.scratch import Scratch
@@ -46,10 +47,11 @@ class _Located(Parameters):
 
 
 class Input(_Located):
-    """Parquet files."""
+    """Parquet or CSV files."""
 
     path: Paths = Field(min_length=1, description="Files, folders, patterns or URLs, in order.")
     columns: NameList = Field((), description="Read only these columns.")
+    csv: Csv | None = Field(None, description="How CSV files are written, where that is in doubt.")
     storage_options: dict[str, Any] = Field(
         {}, repr=False, exclude=True, description="For fsspec. Never saved or logged."
     )
@@ -71,11 +73,20 @@ class Input(_Located):
     ) -> tuple[Source, list[File]]:
         """The table, and the files that hold it."""
         files = self.files()
-        return read_parquet(files, self.columns, block_rows, fitted_on), files
+        stored = list(files)
+        declared = self.csv is not None
+        if texts := [i for i, file in enumerate(files) if is_csv(file.path, declared)]:
+            from dprep.io.csv import as_parquet
+
+            given = self.csv or Csv(), self.columns, fitted_on or {}, scratch.file
+            for i, file in zip(texts, as_parquet([files[i] for i in texts], *given), strict=True):
+                stored[i] = file
+        return read_parquet(stored, self.columns, block_rows, fitted_on), files
 
     def public(self) -> dict[str, Any]:
         """What may be saved of it."""
-        return {"path": [redacted(path) for path in self.path], "columns": self.columns}
+        saved = self.model_dump(include={"csv"}, exclude_defaults=True)
+        return {"path": [redacted(path) for path in self.path], "columns": self.columns, **saved}
 
 
 class Output(_Located):

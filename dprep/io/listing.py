@@ -60,7 +60,7 @@ def list_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
         except (OSError, ValueError) as error:
             raise Error(f"cannot list {redacted(path)}: {error}") from error
         if not infos:
-            raise JobError(f"there is no Parquet file at {redacted(path)}.")
+            raise JobError(f"there is no Parquet or CSV file at {redacted(path)}.")
         roots.append(root)
         local = "file" in filesystem.protocol
         ordered = sorted(infos, key=_natural)
@@ -89,7 +89,13 @@ def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, 
     root = os.path.dirname(re.split(r"[*?[]", path)[0]) if is_pattern(path) else path
     if not is_pattern(path) and not filesystem.isdir(path):
         return filesystem, root, {}
-    pending = filesystem.glob(path, detail=True) if is_pattern(path) else {root: {"type": ""}}
+    if is_pattern(path):
+        pending = filesystem.glob(path, detail=True)
+    elif "file" in filesystem.protocol:
+        pending = {root: {"type": ""}}
+    else:  # one request, however many folders there are
+        found = filesystem.find(root, detail=True)
+        pending = {name: info for name, info in found.items() if not name.endswith("/")}
     infos: dict[str, Any] = {}
     while pending:
         name, info = pending.popitem()
@@ -110,7 +116,7 @@ def _info(filesystem: Any, path: str) -> Any:
 
 
 def _is_data(parts: Sequence[str]) -> bool:
-    """Anything else must be Parquet, so that no data is passed over without a word."""
+    """Anything else must be Parquet or CSV, so that no data is passed over without a word."""
     names = [part for part in parts if "=" not in part or part[0] == "."]
     return not any(n[0] in "._" or PurePosixPath(n).suffix.lower() in _NOT_DATA for n in names)
 

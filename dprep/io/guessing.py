@@ -1,0 +1,111 @@
+"""What each column of a CSV input holds, as told by all of its cells in all of its files."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dprep.data import arrays
+from dprep.data.types import is_text
+from dprep.errors import Error
+from dprep.io.spellings import Spelling
+
+MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", *"?-.")
+"""What programs and people write for a missing value."""
+
+
+@dataclass
+class Guess:
+    """One column. It starts with every spelling, and gives up those that a cell does not fit."""
+
+    name: str
+    left: Sequence[Spelling]
+    marks: Sequence[str]
+    """What means missing, besides an empty cell."""
+    type: pa.DataType | None
+    """The type to read it in, if that is given."""
+    met: set[str | None] = field(default_factory=set)
+    """The marks that it has, and None for an empty cell."""
+    example: str | None = None
+    has_words: bool = False
+    """Whether any of its values is more than a short code in capitals, such as NA could be."""
+    is_stale: bool = False
+    """Whether some cells were seen before the present spelling came to be tried."""
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells stay as they are written."""
+        if self.type is not None:
+            return is_text(self.type)
+        return self.example is not None and len(self.left) == 1
+
+    def see(self, cells: pa.Array, database: Any) -> None:
+        """Take some more of the cells into account."""
+        values, gaps = self._values(cells, pc.utf8_trim_whitespace(cells))
+        self.met.update(mark or None for mark in gaps.unique().to_pylist())
+        if not len(values := values.drop_null()):
+            return
+        before = self.left[0]
+        while len(self.left) > 1 and not self.left[0].fits(values, database):
+            self.left = self.left[1:]
+        if self.left[0] is not before:
+            self.is_stale |= self.example is not None and len(self.left) > 1
+        if self.left[0] is not before or self.example is None:
+            self.example = values[max(pc.index(pc.utf8_is_digit(values), _no()).as_py(), 0)].as_py()
+        if not self.has_words:
+            self.has_words = bool(pc.match_substring_regex(values, "^[A-Z]{2,5}$").false_count)
+
+    def read(self, cells: pa.Array, database: Any) -> pa.Array:
+        """The cells as values."""
+        trimmed = pc.utf8_trim_whitespace(cells)
+        if self.is_text:
+            return self._values(cells, trimmed, keep=True)[0]
+        if self.example is None:
+            return pa.nulls(len(cells), self.type or pa.null())
+        values, spelling = self._values(cells, trimmed)[0], self.left[0]
+        return spelling.read(self.name, values, self.type or spelling.type, database)
+
+    def _values(self, cells: pa.Array, trimmed: pa.Array, keep: bool = False) -> tuple[Any, Any]:
+        """The cells with nulls for gaps, and what stood in the gaps."""
+        missing = pc.is_in(trimmed, arrays.texts([None, "", *self.marks]))
+        values, gaps = cells if keep else trimmed, trimmed.filter(missing)
+        if len(gaps) > values.null_count:
+            values = arrays.take(values, np.arange(len(values)), arrays.to_numpy(missing))
+        return values, gaps
+
+
+def _no() -> pa.Scalar:
+    return arrays.from_numpy(np.zeros(1, bool))[0]
+
+
+def refuse_doubts(guesses: Collection[Guess]) -> None:
+    """Refuse a column that can be read in two ways. Another's decimal points settle one doubt."""
+    has_points = any(
+        each.left[0].type == pa.float64() and not each.left[0].doubt for each in guesses
+    )
+    for each in guesses:
+        spelling = each.left[0]
+        settled = has_points and spelling.type == pa.float64() and each.example.count(".") < 2
+        if spelling.doubt and not settled:
+            raise Error(
+                f"column {each.name!r} has {each.example!r}, {spelling.doubt}; or keep it as text "
+                f"with {{types: {{{each.name}: string}}}}."
+            )
+
+
+def settle_marks(guesses: Collection[Guess]) -> None:
+    """In text, a mark means missing only if it does so among the input's numbers or times too."""
+    used = {mark for each in guesses if not each.is_text for mark in each.met}
+    has_blanks = any(None in each.met for each in guesses)
+    for each in (each for each in guesses if each.is_text and each.marks):
+        is_code = each.example is not None and not each.has_words
+        if "NA" in each.met and (is_code if "NA" in used else not (is_code or has_blanks)):
+            raise Error(
+                f"column {each.name!r} has NA, which may be text, such as Namibia's code, or mean "
+                f"missing. Set csv: {{types: {{{each.name}: string}}}} to keep it, or "
+                "{nullstr: NA}."
+            )
+        each.marks = [mark for mark in each.marks if mark in used]

@@ -1,0 +1,218 @@
+"""CSV input: files as people save them give the clean table, or a refusal that names the cause."""
+
+import datetime as dt
+import gzip
+from decimal import Decimal
+
+import fsspec
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+from support import WEATHER, assert_same, read, readings
+
+import dprep
+from dprep.io.inputs import Input
+from dprep.io.scratch import Scratch
+
+CLEAN = 'id,name,size\n1,Åsa,2.5\n2,"Lee, ""B""\nJr",\n3,#3,4\n'
+TABLE = {"id": [1, 2, 3], "name": ["Åsa", 'Lee, "B"\nJr', "#3"], "size": [2.5, None, 4.0]}
+
+
+def opened(path, **keys):
+    with Scratch(None) as scratch:
+        source, _ = Input(path=path, **keys).open(scratch)
+        blocks = [block for part in source.parts for block in part.read(tuple(source.types))]
+        columns = {n: [v for b in blocks for v in b[n].arrow().to_pylist()] for n in source.types}
+        return pa.table(columns, pa.schema(source.types))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return opened(tmp_path / name, csv=options or None)
+
+    return load
+
+
+def parted(delimiter):
+    return CLEAN.replace(",", delimiter).replace(f"Lee{delimiter}", "Lee,")
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": parted(";"),
+    "tabs": parted("\t"),
+    "bars": parted("|"),
+    "Excel's note": "sep=;\n" + parted(";"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN[:-1],
+    "blank rows": "\n\n" + CLEAN.replace("2.5\n", "2.5\n\n,,\n  \n,\n") + "\n,,\n",
+    "title": "Sizes\n\n" + CLEAN,
+    "title with a comma": "Sizes, 2026\n" + parted(";"),
+    "padded title": "Sizes,,\nas of today,,\n,,\n" + CLEAN,
+    "empty columns": 'id,name,size,,\n1,Åsa,2.5,,\n2,"Lee, ""B""\nJr",,,\n3,#3,4,,\n',
+    "spaces": 'id, name, size\n1, Åsa, 2.5\n2, "Lee, ""B""\nJr", \n3, #3, 4\n',
+    "header again": CLEAN.replace("3,#", "id,name,size\n3,#"),
+    **{mark: CLEAN.replace('Jr",', f'Jr",{mark}') for mark in ("NA", "#N/A", "NULL", "?")},
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_it_is_saved_gives_the_clean_table(load, way):
+    assert_same(load(SAVED[way]), pa.table(TABLE))
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("csv.gz", "gzip"), ("TSV.zst", "zstd")])
+def test_compressed(load, suffix, codec):
+    packed = pa.compress(parted("\t").encode(), codec, asbytes=True)
+    assert_same(load(packed, f"data.{suffix}"), pa.table(TABLE))
+    with pytest.raises(dprep.Error, match="cannot read it as CSV"):
+        load(packed[:-9], f"data.{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["007", "12"], {}, ["007", "12"]),
+        (["12345678901234567890", "1"], {}, ["12345678901234567890", "1"]),
+        (["9007199254740993", "-1"], {}, [9007199254740993, -1]),
+        (["9007199254740993", "0.5"], {}, ["9007199254740993", "0.5"]),
+        (["+4712345678", "1"], {}, ["+4712345678", "1"]),
+        (["0x1F", "1"], {}, ["0x1F", "1"]),
+        (["+1", " 2 "], {}, [1, 2]),
+        (["1e3", "-.5", "\u22122", "-inf"], {}, [1000.0, -0.5, -2.0, float("-inf")]),
+        (["TRUE", "false", "NA"], {}, [True, False, None]),
+        (["T", "F"], {}, ["T", "F"]),
+        (["NO", "NA", ""], {}, ["NO", "NA", None]),
+        (["None", "Some"], {}, ["None", "Some"]),
+        (["NA", ""], {}, [None, None]),
+        (["2026-04-03"], {}, [dt.date(2026, 4, 3)]),
+        (["2026-02-30"], {}, ["2026-02-30"]),
+        (["3/4/2026", "13/04/2026"], {}, [dt.date(2026, 4, 3), dt.date(2026, 4, 13)]),
+        (
+            ["4/3/2026 1:05 PM", "4/13/2026"],
+            {},
+            [dt.datetime(2026, 4, 3, 13, 5), dt.datetime(2026, 4, 13)],
+        ),
+        (["Apr 3, 2026"], {}, [dt.date(2026, 4, 3)]),
+        (["2026-04-03T01:00+01:00"], {}, [dt.datetime(2026, 4, 3, tzinfo=dt.UTC)]),
+        (["03/04/2026"], {"dateformat": "%m/%d/%Y"}, [dt.date(2026, 3, 4)]),
+        (["03/04/26 10:00"], {"dateformat": "%d/%m/%y"}, [dt.datetime(2026, 4, 3, 10)]),
+        (["1,5", "2"], {"decimal_separator": ","}, [1.5, 2.0]),
+        (["1.234,5", "2"], {"thousands": "."}, [1234.5, 2.0]),
+        (["1,234", "2"], {"thousands": ","}, [1234, 2]),
+        (["1,5"], {"types": {"x": "string"}}, ["1,5"]),
+        (["007", "NA"], {"types": {"x": "int8"}}, [7, None]),
+        (["0.10"], {"types": {"x": "decimal(20,2)"}}, [Decimal("0.10")]),
+        (["-999", "1"], {"nullstr": -999}, [None, 1]),
+    ],
+)
+def test_values(load, cells, options, values):
+    table = load("id,x\n" + "".join(f'1,"{cell}"\n' for cell in cells), **options)
+    assert list(map(repr, table["x"].to_pylist())) == list(map(repr, pa.array(values).to_pylist()))
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "first"),
+    [
+        (
+            "a;b\n1,5;2,5\n3,5;4\n",
+            "'a' has '1,5'.*decimal_separator",
+            {"decimal_separator": ","},
+            1.5,
+        ),
+        ("Title\na;b\n1,5;2,5\n3,5;4,5\n", "decimal_separator", {"decimal_separator": ","}, 1.5),
+        ("a;b\n1.234;x\n12;y\n", "thousands", {"thousands": "."}, 1234),
+        ("a,b\n03/04/2026,1\n", "dateformat", {"dateformat": "%d/%m/%Y"}, dt.date(2026, 4, 3)),
+        ("a,b\nÅs,1\n".encode("cp1252"), "not utf-8.*encoding", {"encoding": "cp1252"}, "Ås"),
+        ("a,b\nx,1\n".encode("utf-16-le"), "utf-16-le", {"encoding": "utf-16-le"}, "x"),
+        (
+            "a,b,c\n1,2,3\n4,5,6\nTotal\n",
+            "line 4 .*fewer.*null_padding",
+            {"null_padding": True},
+            "1",
+        ),
+        ("a,b\nNA,NA\nNO,1\n", "'a' has NA", {"types": {"a": "string"}}, "NA"),
+        ("a,b\nNA,1\nmale,2\n", "'a' has NA.*nullstr", {"nullstr": "NA"}, None),
+        ("1,x\n2,y\n", "header: false", {"header": False}, 1),
+        ("a,2020\nx,1\n", "header: true", {"header": True}, "x"),
+        ('a,b\n"x\\"y",1\n', "line 2 .*escape", {"escape": "\\"}, 'x"y'),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(load, content, message, options, first):
+    with pytest.raises(dprep.Error, match=rf"data\.csv: .*{message}"):
+        load(content)
+    assert load(content, **options)[0][0].as_py() == first
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,c\n1,x,3\n2,y,3\n3,z,4,5\n", "line 4 .*more cells"),
+        ("a,b\n1,x,3\n2,y,3\n", "line 2 .*more cells"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "line 2 .*quote"),
+        ("a,b,a\n1,2,3\n", "two columns named 'a'"),
+        ("", "empty"),
+        (b"PK\3\4...", "workbook"),
+    ],
+)
+def test_nothing_is_passed_over(load, content, message):
+    with pytest.raises(dprep.Error, match=message):
+        load(content)
+
+
+def test_na_in_text_is_missing_where_numbers_have_it_too(load):
+    assert load("sex,x\nmale,NA\nNA,1\n").to_pydict() == {"sex": ["male", None], "x": [None, 1]}
+
+
+def test_one_column_keeps_its_gaps(load):
+    assert load("full name\nA B\n\nC D\n\n").to_pydict() == {"full name": ["A B", None, "C D"]}
+
+
+def test_the_last_row_has_a_say_in_the_types(load):
+    rows = "".join(f"{i},{i},9007199254740993\n" for i in range(300_000))
+    table = load(f"a,b,c\n{rows}0.5,x,0.5\n")
+    assert table["a"].to_pylist() == [*range(300_000), 0.5]
+    assert table.schema.types == [pa.float64(), pa.string(), pa.string()]
+
+
+def test_files_are_typed_together_and_may_drift(tmp_path):
+    for folder, text in {"k=01": "zip,x\n1234,1\n", "k=02": "y;zip\nq;0123\n", "k=03": ""}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "part.csv.gz").write_bytes(gzip.compress(text.encode()))
+    pq.write_table(pa.table({"x": [0.5]}), tmp_path / "k=03/more.parquet")
+    assert opened(tmp_path).to_pydict() == {
+        "zip": ["1234", "0123", None],
+        "x": [1.0, None, 0.5],
+        "y": [None, "q", None],
+        "k": ["01", "02", "03"],
+    }
+
+
+def test_a_url_and_columns_that_are_left_out():
+    fsspec.filesystem("memory").pipe("/csv/a.csv", b"a,when\n1,03/04/2026\n")
+    assert opened("memory://csv", columns="a").to_pydict() == {"a": [1]}
+    with pytest.raises(dprep.Error, match="Did you mean 'when'"):
+        opened("memory://csv/*.csv", columns="wen")
+
+
+def test_a_job_gives_what_it_gives_from_parquet(jobs, tmp_path):
+    table = pq.read_table(WEATHER).drop_columns("time_hour")[:3000]
+    pyarrow.csv.write_csv(table, tmp_path / "weather.csv")
+    steps = [{"impute_median": {"by": "origin"}}, "scale_zscore"]
+    dprep.run({"input": tmp_path / "weather.csv", "steps": steps, "output": tmp_path / "out"})
+    assert_same(read(tmp_path / "out"), jobs.run(table, steps).output, types=False)
+    assert not list(tmp_path.glob(".dprep*"))
+
+
+def test_new_data_takes_the_fitted_types(tmp_path):
+    pipeline = dprep.Pipeline([dprep.ScaleCenter(columns=["temp"])])
+    pipeline.fit(readings().select(["sensor", "temp"]))
+    (tmp_path / "new.csv").write_text("sensor,temp\n1.50,1\n2,\n")
+    assert pipeline.transform(tmp_path / "new.csv").compute()["sensor"].tolist() == ["1.50", "2"]
