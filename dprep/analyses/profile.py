@@ -23,6 +23,7 @@ from dprep.step import Analysis
 from dprep.summaries.counts import Counted, Counts, Ranking, rank_rows
 from dprep.summaries.frequencies import Tally, commonest, count_values, tally_numbers
 from dprep.summaries.moments import Moments
+from dprep.summaries.pictures import pictures
 from dprep.summaries.quantiles import quantiles
 from dprep.summaries.sketches import DistinctEstimate, Ends, Gaps
 from dprep.summary import Fit, ask, together
@@ -52,6 +53,13 @@ class Profile(Analysis):
     fifth of a standard deviation from the median), outliers (over 3 interquartile ranges beyond
     the quartiles), stand-ins for missing values such as -999 or "N/A", and spellings that differ
     only in case or spaces.
+
+    `pictures` adds lists, from which the report draws. `counts` are of the values between `edges`,
+    and at either end of those beyond, which are the outliers. `top_values` and `top_counts` are of
+    the six commonest levels that come more than once, in columns of up to 100,000 levels. `gaps` is
+    the share that is missing in each hundredth of the rows. `correlations` are with each column
+    that has such a list: the first 1,000 of finite numbers that vary. One above 0.95 with an
+    earlier column, on 20 rows or more, is the finding redundant.
     """
 
     approximate: bool = Field(
@@ -59,11 +67,20 @@ class Profile(Analysis):
         description="Take one pass: distinct is within about 2%, and quartiles, modes and "
         "spellings come from a random sample of 2 million cells.",
     )
+    pictures: bool = Field(
+        False,
+        description="Take one more pass, for the report's histograms, top values, map of gaps and "
+        "correlations.",
+    )
 
     takes = None
     takes_markers = True
-    passes = 2
-    examples = ({}, {"approximate": True})
+    examples = ({}, {"approximate": True}, {"pictures": True})
+
+    @property
+    def passes(self) -> int:  # type: ignore[override]
+        """The pictures' bins follow from the figures."""
+        return 2 + self.pictures
 
     def fit(self, scope: Scope) -> Fit[pa.Table]:
         names, types = scope.columns, scope.types
@@ -105,9 +122,18 @@ class Profile(Analysis):
                 "greatest": spread(discrete, (_text(each[1:]) for each in ends), None),
             }
         )
-        rows = zip(table.to_pylist(), spread(ordered, values, None), strict=True)
-        findings = ["; ".join(_findings(row, types[row["column"]], own)) for row, own in rows]
-        return table.append_column("findings", arrays.texts(findings))
+        rows, lists = table.to_pylist(), {}
+        findings = {
+            name: list(_findings(row, types[name], own))
+            for name, row, own in zip(names, rows, spread(ordered, values, None), strict=True)
+        }
+        if self.pictures:
+            extremes, ranking = dict(zip(discrete, ends, strict=True)), (yield from rank_rows())
+            lists, redundant = yield from pictures(rows, types, extremes, ranking)
+            for name, finding in redundant.items():
+                findings[name].append(finding)
+        more = {"findings": arrays.texts(list(map("; ".join, findings.values()))), **lists}
+        return pa.Table.from_arrays([*table.columns, *more.values()], [*table.column_names, *more])
 
 
 def _once_counted(request: Any) -> Fit[Any]:
