@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import dprep.cli.display as display
-from dprep.cli.options import Json, Memory, Running, here
+from dprep.cli.options import CsvOptions, Json, Memory, Running, here, with_csv
 from dprep.errors import JobError
 
 
@@ -61,7 +61,13 @@ def apply(
 
 
 def plan(
-    job: Path, /, *, input: list[str] | None = None, memory: Memory = None, as_json: Json = False
+    job: Path,
+    /,
+    *,
+    input: list[str] | None = None,
+    memory: Memory = None,
+    csv: CsvOptions = None,
+    as_json: Json = False,
 ) -> None:
     """Check a job, and print its passes, the columns that each reads, and the memory it needs.
 
@@ -75,7 +81,8 @@ def plan(
     from dprep.job import read_job
     from dprep.preview import preview
 
-    planned = preview(read_job(job, input=input and list(map(here, input)), memory=memory))
+    checked = read_job(job, input=input and list(map(here, input)), memory=memory)
+    planned = preview(with_csv(checked, csv))
     (display.print_json if as_json else display.show_plan)(planned)
 
 
@@ -84,6 +91,7 @@ def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
     from dprep.job import read_job
 
     checked = read_job(job, overwrite=options.overwrite or None, memory=options.memory, **overrides)
+    checked = with_csv(checked, options.csv)
     with display.progress_bars(options.quiet) as progress:
         record = runs.run(
             checked, workers=options.workers, scheduler=options.scheduler, progress=progress
