@@ -19,7 +19,8 @@ class Bar(NamedTuple):
 
     height: float
     label: str
-    count: int  # type: ignore[assignment]
+    rows: int
+    is_far: bool = False
 
 
 def bars(row: Row) -> list[Bar]:
@@ -33,9 +34,26 @@ def bars(row: Row) -> list[Bar]:
     else:
         inner = [f"{rounded(low)} to {rounded(high)}" for low, high in pairwise(edges)]
     labels = [f"below {rounded(edges[0])}", *inner, f"above {rounded(edges[-1])}"]
-    # The least count still shows.
-    heights = [count and round(max(100 * count / max(counts), 3), 1) for count in counts]
-    return list(map(Bar, heights, labels, counts))
+    first, *middle, last = _scaled(labels, counts)
+    below, above = ([bar._replace(is_far=True)] * (bar.rows > 0) for bar in (first, last))
+    return below + middle + above
+
+
+def histograms(bins: Sequence[Row]) -> list[tuple[str, float, float, list[Bar]]]:
+    """Each column in the result of `histogram`, with its range."""
+    found = []
+    for name, group in groupby(bins, lambda each: each["column"]):
+        own = list(group)
+        labels = [f"{rounded(each['low'])} to {rounded(each['high'])}" for each in own]
+        shown = _scaled(labels, [each["count"] for each in own])
+        found.append((name, own[0]["low"], own[-1]["high"], shown))
+    return found
+
+
+def _scaled(labels: Sequence[str], counts: Sequence[int]) -> list[Bar]:
+    """The least count still shows."""
+    most = max(counts)
+    return list(map(Bar, (round(max(100 * n / most, 3), 1) for n in counts), labels, counts))
 
 
 def box(row: Row) -> list[float] | None:

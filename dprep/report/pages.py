@@ -23,7 +23,7 @@ from dprep.step import Analysis, Step
 
 SIGNATURE = '<!doctype html>\n<html lang="en" data-written-by="dprep">'
 """What every page starts with."""
-SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CARDS = 50, 20, 1000
+SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CARDS, SHOWN_BARS = 50, 20, 1000, 5000
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -54,6 +54,11 @@ def steps_fragment(steps: Iterable[tuple[Step, Names, Any]]) -> str:
     return _render("notebook.html", steps=[_step(*each) for each in steps])
 
 
+def run_fragment(record: Mapping[str, Any]) -> str:
+    """The same for what run.json holds."""
+    return _render("notebook.html", record=record, steps=record["steps"])
+
+
 def _step(step: Step, columns: Names, learnt: Any) -> dict[str, Any]:
     given = step.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     for key, value in given.items():
@@ -76,6 +81,8 @@ def _result(stage: Stage, table: pa.Table) -> dict[str, Any]:
     if step.step_name() == "correlation" and not step.key_columns():
         matrix = np.array([arrays.to_floats(arrays.whole(table[name])) for name in names])
         return {"heat": charts.heat(names, matrix)}
+    if step.step_name() == "histogram" and not step.key_columns() and len(table) <= SHOWN_BARS:
+        return {"histograms": charts.histograms(table.to_pylist())}
     changes = json.loads((table.schema.metadata or {}).get(b"changes", "[]"))
     return {"table": _corner(table), "changes": changes}
 
