@@ -1,7 +1,7 @@
 """Requests that move data between blocks, for what no summary can tell."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
@@ -78,6 +78,8 @@ class Collect(Request):
 
     columns: Names
     pack: Callable[[Block], Any]
+    preliminary: bool = False
+    """Whether it only tells how to cut the work, so that `dprep plan` expects another pass."""
 
     @property
     def reads(self) -> Names:
@@ -108,17 +110,40 @@ class Exchange(Request):
     - "side": `work` returns a block with a row for each that it got. A `Side` takes those home,
       in the order in which `scatter` gave them.
     - "rows": `work` returns any block. They come as a list of `Collected`, for `source_of`.
+
+    With no `work`, the answer is a `Pile` for each bucket, for later passes to read.
     """
 
     columns: Names
     buckets: int
     scatter: Callable[[Block], tuple[Block, Ints]]
-    work: Callable[[int, Block], Any]
+    work: Callable[[int, Block], Any] | None = None
     gives: Literal["results", "stored", "side", "rows"] = "results"
 
     @property
     def reads(self) -> Names:
         return self.columns
+
+
+class Pile(Protocol):
+    """The rows that were dealt to one bucket, in row order."""
+
+    @property
+    def rows(self) -> int:
+        """How many there are."""
+
+    def load(self, columns: Names | None = None) -> Block:
+        """All of them."""
+
+    def batches(self, rows: int, columns: Names | None = None) -> Iterator[Block]:
+        """About so many at a time, for a pile that may be of any size. One block at least."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rebuilt(Source):
+    """A new table, with what the run should report of the step that made it."""
+
+    tally: Mapping[str, int] = field(default_factory=dict)
 
 
 def source_of(types: Types, blocks: Sequence[Collected] | Block) -> Source:
@@ -145,9 +170,9 @@ class SetAside:
 
 @dataclass(frozen=True)
 class Elsewhere(Request):
-    """Answer a request from another table, which is taken as it is."""
+    """Answer a request from another table, which is taken as it is: a job's, or the step's own."""
 
-    table: str
+    table: str | Source
     request: Request
 
     @property

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 from support import Jobs, readings
 
-from dprep.data.budget import budget, within
+from dprep.data import hashing
+from dprep.data.budget import Budget, budget, within
 
 
 @pytest.fixture
@@ -38,3 +39,18 @@ def cluster():
         silence_logs=logging.CRITICAL,
     ) as running:
         yield running
+
+
+@pytest.fixture
+def tiny_buckets():
+    """A few dozen rows each."""
+    with within(Budget(block_bytes=8000, bucket_bytes=4000)):
+        yield
+
+
+@pytest.fixture(params=["hashed", "colliding"])
+def collisions(request, monkeypatch):
+    """Runs a test again with hashes that hardly tell keys apart."""
+    if request.param == "colliding":
+        scramble = hashing.scramble
+        monkeypatch.setattr(hashing, "scramble", lambda bits: scramble(bits) >> 63 << 63)

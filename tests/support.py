@@ -129,3 +129,26 @@ def assert_same(got, want, rtol=1e-9, types=True):
             assert_same(*(pa.table({name: c.combine_chunks().flatten()}) for c in (a, b)), rtol)
         else:
             assert a.to_pylist() == b.to_pylist(), name
+
+
+def keyed(rows, seed=0):
+    """Awkward keys, with gaps: integers that floats would round, NaN, -0.0, and one heavy word."""
+    rng = np.random.default_rng(seed)
+
+    def gaps(values):
+        return pa.array(values, mask=rng.random(rows) < 0.1)
+
+    words = np.where(rng.random(rows) < 0.5, "heavy", rng.choice(["", "a", "B", "é", "zz"], rows))
+    return pa.table(
+        {
+            "id": np.arange(rows),
+            "big": gaps(
+                rng.choice([-1, 1], rows) * (2**62 + rng.integers(rows // 4 + 1, size=rows))
+            ),
+            "word": gaps(words),
+            "real": gaps(rng.choice([np.nan, -0.0, 0.0, 1.5, -2.5, np.inf, -np.inf], rows)),
+            "time": gaps(rng.integers(-3, 3, rows).astype("datetime64[ms]")),
+            "x": gaps(1e6 + rng.normal(size=rows)),
+            "n": gaps(rng.integers(-5, 5, rows).astype(np.int8)),
+        }
+    )

@@ -1,9 +1,10 @@
 """Hashes of values that are the same in every process, on every machine and in every release."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dprep.data import arrays
 from dprep.data.groups import canonical
@@ -38,7 +39,10 @@ def bits_of(values: Array) -> Array:
 
 def hash_values(array: pa.Array) -> Array:
     """A well-mixed uint64 for each value. Missing values hash to 0."""
-    array = canonical(array)
+    if pa.types.is_dictionary(array.type) and len(array.dictionary) < len(array):
+        hashes = arrays.from_numpy(hash_values(array.dictionary)).take(array.indices)
+        return _zero_where_null(arrays.to_numpy(hashes), hashes)
+    array = canonical(flattened(array, hash_values))
     if array.null_count == len(array):
         return np.zeros(len(array), np.uint64)
     if pa.types.is_primitive(array.type):
@@ -49,13 +53,46 @@ def hash_values(array: pa.Array) -> Array:
         _, offsets, data = array.buffers()
         ends = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
         bits = text.fnv(ends, np.frombuffer(data or b"", np.uint8))
-    hashes = scramble(scramble(bits + np.uint64(1)))
-    return np.where(arrays.valid(array), hashes, np.uint64(0)) if array.null_count else hashes
+    return _zero_where_null(scramble(scramble(bits + np.uint64(1))), array)
+
+
+def _zero_where_null(hashes: Array, array: pa.Array) -> Array:
+    return hashes * arrays.valid(array) if array.null_count else hashes
+
+
+def flattened(array: pa.Array, number: Callable[[pa.Array], Array]) -> pa.Array:
+    """Each list, map or struct as bytes: 8 for each of its members, which `number` gives."""
+    if isinstance(array, pa.ExtensionArray):
+        return flattened(array.storage, number)
+    if not pa.types.is_nested(array.type):
+        return array
+    if pa.types.is_struct(array.type):
+        members = np.array([number(each) for each in array.flatten()]).T.ravel()
+        sizes = np.full(len(array), array.type.num_fields)
+    else:
+        if pa.types.is_map(array.type):
+            array = array.cast(pa.list_(array.type.field(0)))
+        members = number(array.flatten())
+        sizes = np.nan_to_num(arrays.to_floats(pc.list_value_length(array))).astype(np.int64)
+    ends = 8 * np.cumulative_sum(sizes, include_initial=True)
+    valid = np.packbits(~arrays.missing_in(array), bitorder="little")
+    buffers = [pa.py_buffer(each) for each in (valid, ends, members)]
+    return pa.Array.from_buffers(pa.large_binary(), len(array), buffers)
+
+
+def hash_rows(keys: Iterable[pa.Array]) -> Array:
+    """A uint64 for each row of these columns, the same for equal rows."""
+    mixed = np.zeros(1, np.uint64)
+    for array in keys:
+        mixed = scramble(mixed + hash_values(array))
+    return mixed
+
+
+def spread_over(hashes: Array, count: int) -> Ints:
+    """One of `count` buckets for each hash."""
+    return ((hashes >> 32) * np.uint64(count) >> 32).view(np.int64)
 
 
 def buckets_of(keys: Iterable[pa.Array], count: int) -> Ints:
     """One of `count` buckets for each row of these columns, the same for equal rows."""
-    mixed = np.zeros(1, np.uint64)
-    for array in keys:
-        mixed = scramble(mixed + hash_values(array))
-    return ((mixed >> 32) * np.uint64(count) >> 32).astype(np.int64)
+    return spread_over(hash_rows(keys), count)

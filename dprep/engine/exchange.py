@@ -12,6 +12,7 @@ from dprep.data.block import Block
 from dprep.data.source import Held, Source
 from dprep.data.types import Ints, Names
 from dprep.engine.gather import Gatherer, Put, Sides, collected
+from dprep.engine.pieces import Cut, Pieces, cut, joined
 from dprep.movement import Exchange, Side
 
 
@@ -57,27 +58,34 @@ class Scattering(Gatherer):
     put: Put
 
     def of(self, block: Block) -> list[Any]:
-        pieces, order = by_bucket(*self.exchange.scatter(block), self.exchange.buckets)
-        return [self.put([*pieces, order if self.exchange.gives == "side" else None])]
+        rows, edges, order = _ordered(*self.exchange.scatter(block), self.exchange.buckets)
+        order = order if self.exchange.gives == "side" else None
+        return [Cut(self.put([*cut(rows, edges), order]), np.diff(edges).astype(np.uint32))]
 
-    def finish(self, total: list[Any], sides: Sides) -> BucketWork:
+    def finish(self, total: list[Cut], sides: Sides) -> BucketWork | list[Pieces]:
+        if self.exchange.work is None:
+            return [Pieces(total, number) for number in range(self.exchange.buckets)]
         return _Buckets(self.exchange, total, self.put)
 
 
 def by_bucket(rows: Block, buckets: Ints, count: int) -> tuple[list[Block], Ints | None]:
     """The rows of each bucket, and the order that they were put in, if that is a new one."""
+    rows, edges, order = _ordered(rows, buckets, count)
+    return [rows.slice(start, stop) for start, stop in pairwise(edges)], order
+
+
+def _ordered(rows: Block, buckets: Ints, count: int) -> tuple[Block, list[int], Ints | None]:
     rows, order = Block(rows.columns, rows.rows), None
     if (buckets[1:] < buckets[:-1]).any():
         order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
-        rows, buckets = rows.take(order), buckets[order]
-    edges = np.searchsorted(buckets, np.arange(count + 1, dtype=buckets.dtype)).tolist()
-    return [rows.slice(start, stop) for start, stop in pairwise(edges)], order
+        rows = rows.take(order)
+    return rows, [0, *np.cumsum(np.bincount(buckets, minlength=count)).tolist()], order
 
 
 @dataclass(frozen=True)
 class _Buckets(BucketWork):
     exchange: Exchange
-    shelves: Sequence[Any]
+    blocks: Sequence[Cut]
     put: Put
 
     @property
@@ -85,10 +93,9 @@ class _Buckets(BucketWork):
         return self.exchange.buckets
 
     def on_bucket(self, number: int) -> Any:
-        pieces = [shelf[number].load() for shelf in self.shelves]
-        edges = list(accumulate((piece.rows for piece in pieces), initial=0))
-        pieces = [Block.join([piece for piece in pieces if piece.rows] or pieces[:1])]
-        result = self.exchange.work(number, pieces.pop())
+        assert self.exchange.work is not None
+        pieces = Pieces(self.blocks, number)
+        result = self.exchange.work(number, pieces.load())
         if self.exchange.gives == "results":
             return result
         if self.exchange.gives == "stored":
@@ -96,12 +103,12 @@ class _Buckets(BucketWork):
         result = Block(result.columns, result.rows)
         if self.exchange.gives == "rows":
             return self.put([result])[0], result.rows
-        return self.put([result.slice(*edges[i : i + 2]) for i in range(len(self.shelves))])
+        return self.put(cut(result, list(accumulate(pieces.sizes(), initial=0))))
 
     def finish(self, results: list[Any], sides: Sides) -> Any:
         if self.exchange.gives != "side":
             return collected(results) if self.exchange.gives == "rows" else results
-        orders = (shelf[self.exchange.buckets] for shelf in self.shelves)
+        orders = (block.shelf[self.exchange.buckets] for block in self.blocks)
         sides[token := uuid.uuid4().hex] = [_Homeward(results, *pair) for pair in enumerate(orders)]
         return Side(token)
 
@@ -113,8 +120,7 @@ class _Homeward:
     order: Any
 
     def load(self) -> Block:
-        pieces = [shelf[self.block].load() for shelf in self.shelves]
-        rows = Block.join([piece for piece in pieces if piece.rows] or pieces[:1])
+        rows = joined([shelf[self.block].load() for shelf in self.shelves])
         if (order := self.order.load()) is None:
             return rows
         back = np.empty_like(order)

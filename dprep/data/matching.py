@@ -1,0 +1,102 @@
+"""Finding equal rows among very many. Hashes suggest, and the values themselves decide.
+
+Missing equals missing, NaN is null, and -0.0 is 0.0, inside lists and structs too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dprep.data import arrays
+from dprep.data.columns import Column
+from dprep.data.groups import Groups, canonical
+from dprep.data.hashing import flattened, hash_rows
+from dprep.data.types import Array, Flags, Ints, is_text, plain
+from dprep.kernels.lookup import probe
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Some rows, ready to be searched by their keys."""
+
+    keys: Sequence[pa.Array]
+    first: Ints
+    """For each row, the first with its key."""
+    slots: Ints
+    strays: Ints
+    """The rows whose hash leads to another key."""
+
+    @classmethod
+    def of(cls, keys: Sequence[pa.Array], hashes: Array | None = None) -> "Index":
+        """Index the rows of these columns."""
+        slots = np.zeros(1 << (3 * len(keys[0]) // 2).bit_length(), np.int64)
+        first = probe(slots, hash_rows(keys) if hashes is None else hashes, True)
+        later = np.flatnonzero(first != np.arange(len(first)))
+        strays = later[~_same(_taken(keys, later), _taken(keys, first[later]))]
+        if len(strays):
+            first[strays] = strays[_first_equal(_taken(keys, strays))]
+        return cls(keys, first, slots, strays)
+
+    def distinct(self) -> Ints:
+        """The first row with each key, in row order."""
+        return np.flatnonzero(self.first == np.arange(len(self.first)))
+
+    def numbered(self) -> tuple[Ints, Ints]:
+        """`distinct`, and each row's key as a position in that."""
+        rows, codes = self.distinct(), np.empty_like(self.first)
+        codes[rows] = np.arange(len(rows))
+        return rows, codes.take(self.first)
+
+    def find(self, keys: Sequence[pa.Array], hashes: Array | None = None) -> Ints:
+        """For other rows with the same types, the first row here with their key, or else -1."""
+        found = probe(self.slots, hash_rows(keys) if hashes is None else hashes, False)
+        hits = np.flatnonzero(found >= 0)
+        wrong = hits[~_same(_taken(keys, hits), _taken(self.keys, found[hits]))]
+        if len(wrong):
+            both = list(map(_end_to_end, _taken(self.keys, self.strays), _taken(keys, wrong)))
+            rows = np.concatenate([self.strays, np.full(len(wrong), -1)])
+            found[wrong] = rows[_first_equal(both)[len(self.strays) :]]
+        return found
+
+
+def comparable(column: Column, type_: pa.DataType) -> pa.Array:
+    """A column as keys. In a slice of pandas' objects, floats may all look like integers."""
+    array = column.arrow()
+    return array if plain(array.type) == plain(type_) or is_text(type_) else column.typed(type_)
+
+
+def _taken(keys: Sequence[pa.Array], positions: Ints) -> list[pa.Array]:
+    return [arrays.take(array, positions) for array in keys]
+
+
+def _end_to_end(a: pa.Array, b: pa.Array) -> pa.Array:
+    return pa.concat_arrays([a, b] if a.type == b.type else [canonical(a), canonical(b)])
+
+
+def _codes(array: pa.Array) -> Ints:
+    """Numbers that are equal just where these values are."""
+    return Groups.of_arrays(("",), [flattened(array, _codes)]).codes
+
+
+def _first_equal(keys: Sequence[pa.Array]) -> Ints:
+    """`Index.first`, by a slower way that needs no hashes of ours."""
+    codes = Groups.of_arrays(("",) * len(keys), [flattened(key, _codes) for key in keys]).codes
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _same(left: Sequence[pa.Array], right: Sequence[pa.Array]) -> Flags:
+    same = np.ones(len(left[0]), bool)
+    for a, b in zip(left, right, strict=True) if len(same) else ():
+        if not (pa.types.is_primitive(a.type) or is_text(a.type)) or a.type == pa.null():
+            same &= np.equal(*np.split(_codes(_end_to_end(a, b)), 2))
+            continue
+        a, b = canonical(a), canonical(b)
+        equal = arrays.to_numpy(pc.equal(a, b))
+        if a.null_count or b.null_count:
+            gaps = arrays.missing_in(a), arrays.missing_in(b)
+            equal = np.where(gaps[0] | gaps[1], gaps[0] & gaps[1], equal)
+        same &= equal
+    return same

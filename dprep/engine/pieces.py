@@ -1,0 +1,113 @@
+"""The pieces of an exchange. There is one for each block and bucket, so each must cost little."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from dprep.data.block import Block
+from dprep.data.columns import ArrowColumn, Column
+from dprep.data.types import Array, Names
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows. Arrow's columns stay in a batch, which is cut, stored and joined in one call."""
+
+    names: Names
+    batch: pa.RecordBatch
+    rest: Block
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self.batch.num_columns:
+            return _unpacked, (self.names, None, self.rest)
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), self.batch.schema) as stream:
+            stream.write_batch(self.batch)
+        return _unpacked, (self.names, sink.getvalue(), self.rest)
+
+
+def _unpacked(names: Names, data: pa.Buffer | None, rest: Block) -> Piece:
+    batch = pa.record_batch({}) if data is None else pa.ipc.open_stream(data).read_next_batch()
+    return Piece(names, batch, rest)
+
+
+def cut(rows: Block, edges: Sequence[int]) -> list[Piece]:
+    """The rows between each two edges."""
+    held = {n: _for_pieces(c.arrow(), len(edges)) for n, c in rows.columns.items() if _is_plain(c)}
+    # Arrow ends a name at a NUL, with which hidden ones start.
+    names, batch = tuple(rows.columns), pa.record_batch({repr(n): a for n, a in held.items()})
+    rest = rows.only(name for name in names if name not in held)
+    return [Piece(names, batch[a:b], rest.slice(a, b)) for a, b in pairwise(edges)]
+
+
+def _is_plain(column: Column) -> bool:
+    """Ordered categories are not, since Arrow would join them with no care for their order."""
+    return isinstance(column, ArrowColumn) and not getattr(column.array.type, "ordered", False)
+
+
+def _for_pieces(array: pa.Array, count: int) -> pa.Array:
+    """Every piece would hold all of a dictionary, which may be far more than its own values."""
+    levels = len(array.dictionary) if pa.types.is_dictionary(array.type) else 0
+    return array.dictionary_decode() if levels > max(1024, len(array) / count) else array
+
+
+def joined(pieces: Sequence[Piece], columns: Names | None = None) -> Block:
+    """Pieces end to end, with all their columns or those of these that they have."""
+    pieces = [piece for piece in pieces if piece.rest.rows] or pieces[:1]
+    first = pieces[0]
+    names = [name for name in first.names if columns is None or name in columns]
+    if any(not piece.batch.schema.equals(first.batch.schema) for piece in pieces):
+        return Block.join([joined([piece], columns) for piece in pieces])
+    rows = Block.join([piece.rest.only(names) for piece in pieces])
+    if held := [name for name in names if name not in rows]:
+        labels = list(map(repr, held))
+        batches = [p.batch if columns is None else p.batch.select(labels) for p in pieces]
+        batch = pa.concat_batches(batches) if len(batches) > 1 else batches[0]
+        rows = rows.write(dict(zip(held, batch.columns, strict=True)))
+    return rows.only(names)
+
+
+class Cut(NamedTuple):
+    """What one block dealt out: its pieces, set aside, and the rows of each."""
+
+    shelf: Any
+    sizes: Array
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A `Pile`."""
+
+    blocks: Sequence[Cut]
+    bucket: int
+
+    def sizes(self) -> list[int]:
+        """The rows from each block."""
+        return [int(block.sizes[self.bucket]) for block in self.blocks]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes())
+
+    def load(self, columns: Names | None = None) -> Block:
+        return next(self.batches(self.rows, columns))
+
+    def batches(self, rows: int, columns: Names | None = None) -> Iterator[Block]:
+        held: list[Piece] = []
+        size = 0
+        for block in [each for each in self.blocks if each.sizes[self.bucket]] or self.blocks[:1]:
+            size += int(block.sizes[self.bucket])
+            if held and size > rows:
+                yield _emptied(held, columns)
+                size = int(block.sizes[self.bucket])
+            held.append(block.shelf[self.bucket].load())
+        yield _emptied(held, columns)
+
+
+def _emptied(held: list[Piece], columns: Names | None) -> Block:
+    """Let go of the pieces once they are joined, since a generator would keep them."""
+    rows = joined(held, columns)
+    held.clear()
+    return rows
