@@ -19,7 +19,11 @@ class JobError(Error):
 
 
 class InterruptedRunError(Error):
-    """Nothing is wrong with the job or the data, so running it again takes up where it stopped."""
+    """The cluster or the storage went away. What was done is kept for the next run of the job."""
+
+
+class Terminated(KeyboardInterrupt):
+    """The system asked the process to end. Unlike after Ctrl-C, what was done is kept."""
 
 
 @contextmanager
@@ -36,9 +40,21 @@ def writing(path: object) -> Iterator[None]:
     """Turn a failure to write, such as a full disk, into a refusal."""
     try:
         yield
+    except (ConnectionError, TimeoutError) as error:
+        raise InterruptedRunError(
+            f"cannot reach {path}: {reason(error)}. Nothing was replaced, and running the job "
+            "again resumes it."
+        ) from error
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else str(error)
-        raise Error(f"cannot write {path}: {reason}. Nothing was replaced.") from error
+        raise Error(f"cannot write {path}: {reason(error)}. Nothing was replaced.") from error
+
+
+def reason(error: BaseException) -> str:
+    """What went wrong, without the path that the system adds."""
+    number = getattr(error, "errno", None)
+    if number and not error.__cause__:
+        return os.strerror(number)
+    return str(getattr(error, "strerror", None) or error).rstrip(".") or "it was stopped"
 
 
 def without_secrets(text: str) -> str:

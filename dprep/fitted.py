@@ -1,11 +1,10 @@
 """A fitted pipeline, and pipeline.json, which holds one."""
 
+import hashlib
 import json
 import os
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,8 +15,9 @@ from dprep.data.source import Source
 from dprep.data.types import Names, Types, parse_type, visible
 from dprep.engine.plan import Plan
 from dprep.engine.stage import Bound, Stage, bind
-from dprep.errors import JobError, blame, writing
+from dprep.errors import JobError, blame, reason, writing
 from dprep.io.inputs import Input
+from dprep.io.storage import Location
 from dprep.learnt import decode, encode
 from dprep.registry import find
 from dprep.scope import Scope
@@ -25,6 +25,7 @@ from dprep.step import Analysis, Step
 from dprep.version import VERSION
 
 FORMAT = 1
+NAME = "pipeline.json"
 
 
 class FittedStep(NamedTuple):
@@ -46,6 +47,8 @@ class Fitted:
     target: str | None
     tables: Mapping[str, Input]
     """Where the other tables were, for those that were files."""
+    digest: bytes = b""
+    """Of the file that it was loaded from."""
 
     @classmethod
     def of(cls, plan: Plan, scope: Scope, tables: Mapping[str, Input]) -> "Fitted":
@@ -110,6 +113,12 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write pipeline.json, whole or not at all, and beside it any tables that were learnt."""
+        file = Location.of(path)
+        with writing(file):
+            self.write(lambda name: file if name == NAME else file.parent / name)
+
+    def write(self, place_of: Callable[[str], Location]) -> None:
+        """The same, to the place that is given for each file's name."""
         head = {
             "format": FORMAT,
             "dprep": VERSION,
@@ -129,39 +138,38 @@ class Fitted:
             }
             for step, columns, learnt in self.steps
         )
-        real = Path(os.path.realpath(path))
-        unfinished, table = (Path(f"{real}.{uuid.uuid4().hex[:8]}") for _ in range(2))
-        try:
-            with writing(path):
-                with unfinished.open("wb") as file:  # a line for each step
-                    file.write(json.dumps(head, indent=2)[:-2].encode() + b',\n  "steps": [')
-                    for i, step in enumerate(steps):
-                        file.write(b",\n    " if i else b"\n    ")
-                        file.write(to_json(step, inf_nan_mode="strings"))
-                    file.write(b"\n  ]\n}\n")
-                for name, data in files.items():
-                    table.write_bytes(data)
-                    table.replace(real.with_name(name))
-                unfinished.replace(real)
-        finally:
-            unfinished.unlink(missing_ok=True)
-            table.unlink(missing_ok=True)
+        with place_of(NAME).created() as file:  # a line for each step
+            file.write(json.dumps(head, indent=2)[:-2].encode() + b',\n  "steps": [')
+            for i, step in enumerate(steps):
+                file.write(b",\n    " if i else b"\n    ")
+                file.write(to_json(step, inf_nan_mode="strings"))
+            file.write(b"\n  ]\n}\n")
+            for name, data in files.items():
+                place_of(name).write(data)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Fitted":
+    def load(cls, path: str | os.PathLike[str] | Location) -> "Fitted":
         """Read pipeline.json, or the one in a results folder. No code that it names is run."""
-        file = Path(path, "pipeline.json") if os.path.isdir(path) else Path(path)
+        file = path if isinstance(path, Location) else Location.of(path)
         try:
-            saved = from_json(file.read_text("utf-8-sig"))
+            file = file if file.is_file() or not file.exists() else file / NAME
+            saved = from_json((content := file.read()).decode("utf-8-sig"))
             if saved["format"] > FORMAT:
                 raise JobError(f"{file} is from dprep {saved['dprep']}; upgrade to read it.")
             with blame(str(file)):
-                steps = [_load_step(file.resolve().parent, **each) for each in saved["steps"]]
+                steps = [_load_step(file.parent, **each) for each in saved["steps"]]
             types = {name: _load_type(text) for name, text in saved["input"].items()}
             tables = {name: Input.model_validate(each) for name, each in saved["tables"].items()}
-            return cls(steps, types, tuple(saved["passthrough"]), saved["target"], tables)
+            return cls(
+                steps,
+                types,
+                tuple(saved["passthrough"]),
+                saved["target"],
+                tables,
+                hashlib.sha256(content).digest(),
+            )
         except OSError as error:
-            raise JobError(f"cannot read {file}: {error.strerror}.") from None
+            raise JobError(f"cannot read {file}: {reason(error)}.") from None
         except (
             ValidationError,
             pa.ArrowException,
@@ -170,8 +178,8 @@ class Fitted:
             TypeError,
             AttributeError,
         ) as error:
-            reason = f"{type(error).__name__}: {str(error).splitlines()[0]}"
-            raise JobError(f"{file} is not a whole pipeline.json ({reason}).") from None
+            found = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+            raise JobError(f"{file} is not a whole pipeline.json ({found}).") from None
 
 
 def place(position: int, step: Step) -> str:
@@ -180,7 +188,7 @@ def place(position: int, step: Step) -> str:
 
 
 def _load_step(
-    folder: Path, step: str, parameters: Any, columns: list[str], learnt: Any
+    folder: Location, step: str, parameters: Any, columns: list[str], learnt: Any
 ) -> FittedStep:
     kind = find(step)
     learnt = decode(kind.learns(), learnt, folder) if kind.learns() else None

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from dprep.data.budget import Memory
 from dprep.errors import JobError, listed
-from dprep.io.inputs import Input, Output, PathText
+from dprep.io.inputs import Folder, Input, Output
 from dprep.parameters import Name, NameList, Parameters, Place, findings
 from dprep.registry import find
 from dprep.step import Step
@@ -24,14 +25,19 @@ class Settings(Parameters):
 
     input: Input = Field(description="The table to prepare.")
     steps: list[Any] | None = Field(None, description="Steps and analyses, in order.")
-    pipeline: PathText | None = Field(None, description="Or a pipeline.json to apply as it is.")
+    pipeline: Folder | None = Field(None, description="Or a pipeline.json to apply as it is.")
     passthrough: NameList = Field((), description="Columns that steps take only by name.")
     target: Name | None = Field(None, description="Likewise; and what supervised steps predict.")
     tables: dict[str, Input] = Field({}, description="Other tables that steps refer to.")
     output: Output | None = Field(None, description="Leave out to only fit and analyse.")
-    results: PathText | None = Field(None, description="Default: the output's path + .dprep")
-    scratch: PathText | None = Field(None, description="For temporary files, shared by workers.")
-    overwrite: bool = Field(False, description="Replace output and results that dprep wrote.")
+    results: Folder | None = Field(None, description="Default: the output's path + .dprep")
+    scratch: Folder | None = Field(None, description="For temporary files, shared by workers.")
+    overwrite: bool | Literal["partitions"] = Field(
+        False,
+        description="Replace output and results that dprep wrote, or only the partitions written.",
+    )
+    report: bool = Field(True, description="Write report.html into the results.")
+    memory: Memory | None = Field(None, description="The most that a process takes, as in 1GB.")
     block_rows: int | None = Field(None, ge=1, description="The most rows in a block.")
 
     @model_validator(mode="after")
@@ -40,6 +46,8 @@ class Settings(Parameters):
             raise ValueError("give either steps or pipeline (steps: [] copies the input)")
         if self.pipeline and (self.passthrough or self.target):
             raise ValueError("a pipeline brings its own passthrough and target")
+        if self.overwrite == "partitions" and not (self.output and self.output.partition_by):
+            raise ValueError("overwrite: partitions needs output: {path, partition_by}")
         return self
 
 
@@ -71,8 +79,8 @@ def read_job(job: str | os.PathLike[str] | Mapping[str, Any], **overrides: Any) 
         raise JobError(f"{file}: a job is a mapping with keys such as input, steps and output.")
     values = _plain(document, iter(range(MOST_VALUES)), file)
     for key, value in overrides.items():
-        if value is not None:
-            given = values.get(key)
+        # --overwrite allows what the job asks for, and must not widen it to all partitions.
+        if value is not None and (given := values.get(key)) != "partitions":
             values[key] = given | {"path": value} if isinstance(given, dict) else value
     mistakes: list[tuple[Place, str]] = []
     try:

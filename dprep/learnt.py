@@ -17,6 +17,7 @@ from dprep.data import arrays
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Flags, Ints, Names, is_text, parse_type
 from dprep.errors import Error, JobError
+from dprep.io.storage import Location
 
 READABLE_VALUES = 10_000
 """A larger array is saved as its little-endian bytes, which nobody would read as numbers."""
@@ -155,7 +156,7 @@ def encode(value: Any, files: dict[str, pa.Buffer], name: str = "") -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(hint: Any, value: Any, folder: Path) -> Any:
+def decode(hint: Any, value: Any, folder: Location) -> Any:
     """The inverse of `encode`, guided by the declared type, so that a file names no code."""
     origin = get_origin(hint) or hint
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
@@ -181,10 +182,10 @@ def _digest(data: Any) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _read_table(path: Path) -> pa.Table:
+def _read_table(path: Location) -> pa.Table:
     if not path.is_file():
         raise JobError(f"it needs {path.name} beside it. Copy both, or the whole folder.")
-    if not path.stem.endswith(_digest(data := path.read_bytes())):
+    if not path.name.endswith(f"{_digest(data := path.read())}.parquet"):
         raise JobError(f"{path.name} is not as it was saved. Copy it again, or fit again.")
     return pq.ParquetFile(pa.BufferReader(data)).read()
 

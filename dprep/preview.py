@@ -9,7 +9,7 @@ from dprep.engine.runners import thread_count
 from dprep.io.schemas import row_bytes
 from dprep.io.scratch import Scratch
 from dprep.job import Job
-from dprep.runs import open_job
+from dprep.opening import open_job
 
 PROCESS_BYTES = 250e6
 """The interpreter with its libraries."""

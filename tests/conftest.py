@@ -3,10 +3,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+import stores
 from support import Jobs, readings
 
 from dprep.data import hashing
 from dprep.data.budget import Budget, budget, within
+
+stores.isolate()
 
 
 @pytest.fixture

@@ -212,6 +212,6 @@ def test_an_interrupted_run_cleans_up(cli, tmp_path, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("dprep.io.commit.arrange", interrupt)
+    monkeypatch.setattr("dprep.io.commit.Staged.add_table", interrupt)
     assert cli("run job.yaml") == (130, "Stopped. Nothing was replaced.\n")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "job.yaml"]

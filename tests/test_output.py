@@ -15,6 +15,7 @@ import pytest
 from support import assert_same, read
 
 import dprep
+from dprep.io import commit
 
 
 def snapshot(folder):
@@ -109,12 +110,16 @@ def test_a_damaged_file_is_named(job, tmp_path, damage):
     refused(job, r"cannot read .*part-1\.parquet", tmp_path)
 
 
-def test_a_failure_between_the_two_swaps_restores_both_folders(job, tmp_path, monkeypatch):
-    rename = Path.rename
+@pytest.mark.parametrize(
+    ("name", "swaps"), [("out", False), ("out.dprep/run.json", False), ("out.dprep/run.json", True)]
+)
+def test_a_failure_in_the_commit_restores_both_folders(job, tmp_path, monkeypatch, name, swaps):
+    rename, failures = Path.rename, [OSError(28, "full")]
+    monkeypatch.setattr(commit, "_swap", commit._swap if swaps else lambda a, b: False)
 
     def failing(path, target):
-        if target == job["output"] and path.name == "new":
-            raise OSError(28, "full")
+        if target == job["output"].parent / name and failures:
+            raise failures.pop()
         return rename(path, target)
 
     monkeypatch.setattr(Path, "rename", failing)

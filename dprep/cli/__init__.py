@@ -8,7 +8,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from dprep.cli import display, explaining, running
-from dprep.errors import Error, JobError
+from dprep.errors import Error, JobError, Terminated
 from dprep.version import VERSION
 
 app = App(
@@ -23,9 +23,13 @@ for module in (running, explaining):
         app.command(command)
 
 
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn a refusal into a message and an exit code."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
+    signal.signal(signal.SIGTERM, _terminate)
     # Arrow's own allocator holds on to more, and cannot share what NumPy frees.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks are the parallelism
@@ -39,6 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, JobError) else 1)
     except MemoryError:
         sys.exit("Out of memory, and nothing was replaced. Set a smaller block_rows in the job.")
+    except Terminated:
+        print("Stopped. Nothing was replaced, and running it again resumes it.", file=sys.stderr)
+        sys.exit(143)
     except KeyboardInterrupt:
         print("Stopped. Nothing was replaced.", file=sys.stderr)
         sys.exit(130)

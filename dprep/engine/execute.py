@@ -15,6 +15,7 @@ from dprep.engine.dealing import Dealing
 from dprep.engine.exchange import BucketWork, Scattering
 from dprep.engine.gather import Collecting, Gatherer, Merging, Put, Scanning, Sides
 from dprep.engine.graphs import Progress, reduce_parts
+from dprep.engine.journal import Journal
 from dprep.engine.plan import Pass, Plan
 from dprep.engine.process import release_freed_memory, single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
@@ -41,6 +42,7 @@ class Execution:
     runner: Runner
     scratch: Scratch
     progress: Callable[[str, int], Callable[[], None]] = silent
+    journal: Journal | None = None
     sides: defaultdict[Source, Sides] = field(default_factory=lambda: defaultdict(dict))
     passes: list[dict[str, Any]] = field(default_factory=list)
     counters: Counters = field(default_factory=lambda: defaultdict(Counter))
@@ -67,12 +69,23 @@ class Execution:
         return list(self._pass(title, work, source)[0])
 
     def _pass(self, title: str, work: Any, source: Source) -> Any:
-        start, number = time.perf_counter(), len(self.passes) + 1
-        progress: Progress = partial(self.progress, f"pass {number}: {title}")
+        self.passes.append({"for": title, "columns": list(work.reads), "seconds": 0.0})
         with single_threaded_blas():
-            result = reduce_parts(work, source, self.sides[source], self.runner, progress)
-        seconds = round(time.perf_counter() - start, 4)
-        self.passes.append({"for": title, "columns": list(work.reads), "seconds": seconds})
+            return self._reduce(title, work, source, self.sides[source])
+
+    def _reduce(self, title: str, work: Any, source: Source, sides: Sides) -> Any:
+        """Run one graph of the latest pass, less what an interrupted run has done of it."""
+        start, record = time.perf_counter(), self.passes[-1] if self.passes else {"seconds": 0}
+        progress: Progress = partial(self.progress, f"pass {len(self.passes)}: {title}")
+        run = partial(reduce_parts, work, source, sides, self.runner, progress)
+        if self.journal and len(source.parts) > 1:
+            entry = self.journal.next(f"{title} {_question(work)} {len(source.parts)}")
+            result = entry.total(partial(run, entry))
+            if reused := entry.reused(len(source.parts)):
+                record["parts_resumed"] = record.get("parts_resumed", 0) + reused
+        else:
+            result = run()
+        record["seconds"] = round(record["seconds"] + time.perf_counter() - start, 4)
         return result
 
     def _gather(self, upcoming: Pass) -> dict[Tap, Any]:
@@ -108,11 +121,7 @@ class Execution:
         return cast(Gatherer, kinds[type(request)](request, self._put(source)))
 
     def _exchange(self, buckets: BucketWork, source: Source) -> Any:
-        start = time.perf_counter()
-        progress = partial(self.progress, f"pass {len(self.passes)}: buckets")
-        results = reduce_parts(buckets, buckets.source(source.in_memory), {}, self.runner, progress)
-        for last in self.passes[-1:]:
-            last["seconds"] = round(last["seconds"] + time.perf_counter() - start, 4)
+        results = self._reduce("buckets", buckets, buckets.source(source.in_memory), {})
         return buckets.finish(results, self.sides[source])
 
     def _put(self, source: Source) -> Put:
@@ -126,6 +135,11 @@ class Execution:
         pieces = self.drain("fix the row order", source, partial(_set_aside, self._put(source)))
         parts = [SetAside(stored) for stored, _ in pieces]
         return Source(source.types, parts, [[rows] for _, rows in pieces], False, source.complete)
+
+
+def _question(work: Any) -> list[Any]:
+    taps = work.route.taps if isinstance(work, _Gathering) else ()
+    return [work.reads, *((type(tap.request).__name__, tap.position, tap.reads) for tap in taps)]
 
 
 def _leaves_sides(tap: Tap) -> bool:

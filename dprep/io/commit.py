@@ -1,167 +1,178 @@
-"""Folders that appear whole or not at all, and never take the place of anything else."""
+"""Putting finished files in the place of old ones, so that no reader meets some of each.
 
-import json
+`retire` takes the old files away, and `install` brings the new. Either may be repeated after a
+crash, which is how the next run completes a commit.
+"""
+
+import ctypes
 import os
-import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
-from itertools import takewhile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+from dprep.io.storage import InStore, Location
+from dprep.io.writer import Written
 
-from dprep.errors import JobError, writing
-from dprep.io.listing import File, is_pattern
-from dprep.io.writer import MARK, Written
-
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-"""What file browsers leave in any folder that they show."""
+SUCCESS = "_SUCCESS"
+WORK = ".dprep-work"
+"""How the name of a destination's work folder ends."""
 
 
-class Staged:
-    """A folder that is built beside its destination."""
+@dataclass
+class Change:
+    """What a commit does to one folder. Paths start at that folder."""
 
-    def __init__(self, destination: Path) -> None:
-        self.destination = destination
-        self._root = destination.with_name(f".{destination.name}.{uuid.uuid4().hex[:12]}")
-        self.unsorted = self._root / "unsorted"
+    new: dict[str, str] = field(default_factory=dict)
+    """Each file, with its staged name. The last marks the folder as whole."""
+    stale: list[str] = field(default_factory=list)
+    """The files to go. The first marks the folder as whole."""
+    inode: int | None = None
+    """Tells the new folder from the old, once they may have changed places."""
+
+
+class Staged(ABC):
+    """Files that are written beside their destination, in its hidden work folder."""
+
+    def __init__(self, destination: Location) -> None:
+        self.destination, self.change = destination, Change()
+        self.work = destination.parent / f".{destination.name}{WORK}"
+        self.unsorted = self.work / "files"
         """Where tasks write. Only the files that they return are taken from here."""
-        self.folder = self._root / "new"
-        self._old = self._root / "old"
 
-    def create(self) -> None:
-        """Make the empty folder."""
-        self.unsorted.mkdir(parents=True)
-        self.folder.mkdir()
+    def add(self, name: str) -> Location:
+        """Where to write a file of this name."""
+        self.change.new[name] = uuid.uuid4().hex
+        return self.unsorted / self.change.new[name]
 
-    def swap(self) -> None:
-        """Put the folder in its place, keeping what was there until `remove`."""
-        if self.destination.exists():
-            shutil.copymode(self.destination, self.folder)
-            self.destination.rename(self._old)
-        self.folder.rename(self.destination)
-
-    def unswap(self) -> None:
-        """Undo as much of `swap` as was done."""
-        if not self.folder.exists():
-            self.destination.rename(self.folder)
-        if self._old.exists():
-            self._old.rename(self.destination)
-
-    def remove(self) -> None:
-        """Delete all that is not at the destination."""
-        shutil.rmtree(self._root, ignore_errors=True)
-
-
-@contextmanager
-def staging(destinations: Sequence[Path]) -> Iterator[list[Staged]]:
-    """Folders to fill. On leaving without an error they all replace their destinations."""
-    folders = [Staged(destination) for destination in destinations]
-    made = {p for d in destinations for p in takewhile(lambda p: not p.exists(), d.parents)}
-    swapped: list[Staged] = []
-    try:
-        for folder in folders:
-            with writing(folder.destination):
-                folder.create()
-        yield folders
-        for folder in folders:
-            swapped.append(folder)
-            with writing(folder.destination):
-                folder.swap()
-    except BaseException:
-        for folder in swapped:
-            folder.unswap()  # should this fail, the old folder is not removed below
-        for folder in folders:
-            folder.remove()
-        for parent in sorted(made, reverse=True):
-            with suppress(OSError):
-                parent.rmdir()
-        raise
-    for folder in folders:
-        folder.remove()
-
-
-def arrange(files: Sequence[Written], folder: Path) -> None:
-    """Move files into a folder, under names that sort in row order."""
-    digits = max(5, len(str(len(files))))
-    with writing(folder):
+    def add_table(self, files: Sequence[Written], folder: str = "") -> None:
+        """Give files names that sort in row order, and mark their folder as whole."""
+        digits = max(5, len(str(len(files))))
         for number, file in enumerate(files):
-            (folder / file.folder).mkdir(parents=True, exist_ok=True)
-            file.path.rename(folder / file.folder / f"part-{number:0{digits}}.parquet")
-        (folder / "_SUCCESS").touch()
+            name = f"part-{number:0{digits}}.parquet"
+            self.change.new["/".join(filter(None, (folder, file.folder, name)))] = file.name
+        self.add(f"{folder}/{SUCCESS}".lstrip("/")).write(b"")
+
+    def lost(self) -> set[str]:
+        """The staged files that are not there."""
+        return set(self.change.new.values()) - self.unsorted.files().keys()
+
+    @abstractmethod
+    def retire(self) -> None: ...
+
+    @abstractmethod
+    def install(self) -> None: ...
+
+    def restore(self, installing: bool) -> None:
+        """Undo as much as was done. Only folders on a disk can."""
+        raise NotImplementedError
 
 
-def check_free(path: Path, overwrite: bool, foreign: Callable[[Path], Iterator[Path]]) -> None:
-    """Refuse a destination that holds anything, unless all of it is dprep's and may go."""
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
-    if stranger := next(foreign(path), None) if path.is_dir() else path:
-        raise JobError(
-            f"{path} holds {stranger.name}, which dprep did not write, so it is not replaced. "
-            "Choose another folder, or remove this one yourself."
-        )
-    if not overwrite:
-        raise JobError(f"{path} exists. Set overwrite: true, or pass --overwrite, to replace it.")
+def staged(destination: Location, in_place: bool) -> Staged:
+    """With `in_place`, the folder stays, so that others may go on writing in it."""
+    if destination.filesystem:
+        return _Copied(destination)
+    return _Moved(destination) if in_place else _Swapped(destination)
 
 
-def foreign_to_output(folder: Path) -> Iterator[Path]:
-    """The files in an output folder that dprep did not write."""
-    for path in sorted(folder.rglob("*")):
-        ours = path.name == "_SUCCESS" or (
-            re.match(r"part-\d+\.parquet$", path.name) and _marked(path)
-        )
-        if not (ours or path.name in _LITTER or (path.is_dir() and not path.is_symlink())):
-            yield path
+class _Swapped(Staged):
+    """A whole folder is built, and changes places with the old one in one step."""
+
+    def __init__(self, destination: Location) -> None:
+        super().__init__(destination)
+        self._place = Path(destination.path)
+        self._new, self._old = Path(self.work.path, "new"), Path(self.work.path, "old")
+
+    def retire(self) -> None:
+        _move(((old, new) for new, old in self.change.new.items()), self.unsorted.path, self._new)
+        for name in self.destination.files().keys() - {*self.change.stale, *self.change.new}:
+            (self._new / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._new / name).unlink(missing_ok=True)
+            try:
+                os.link(self._place / name, self._new / name)
+            except OSError:  # a file system without links
+                shutil.copy2(self._place / name, self._new / name)
+        if self._place.exists():
+            shutil.copymode(self._place, self._new)
+        self.change.inode = self._new.stat().st_ino
+
+    def install(self) -> None:
+        if self._is_installed():
+            return
+        if self._place.exists() and not _swap(self._new, self._place):
+            self._place.rename(self._old)
+        if not self._place.exists():
+            self._new.rename(self._place)
+
+    def restore(self, installing: bool) -> None:
+        if self._is_installed() and not (self._new.exists() and _swap(self._new, self._place)):
+            self._place.rename(self._new)
+        if self._old.exists():
+            self._old.rename(self._place)
+
+    def _is_installed(self) -> bool:
+        return self._place.exists() and self._place.stat().st_ino == self.change.inode
 
 
-def foreign_to_results(folder: Path) -> Iterator[Path]:
-    """The files in a results folder that its run.json does not list."""
-    try:
-        listed = set(json.loads((folder / "run.json").read_bytes())["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        listed = set()
-    for path in sorted(folder.iterdir()):
-        if path.name not in listed | _LITTER:
-            yield path
-        elif path.is_dir():
-            yield from foreign_to_output(path)
+class _Moved(Staged):
+    """Files are renamed one by one."""
+
+    def retire(self) -> None:
+        _move(((name, name) for name in self.change.stale), self.destination.path, self._old)
+
+    def install(self) -> None:
+        moves = ((staged, name) for name, staged in self.change.new.items())
+        _move(moves, self.unsorted.path, self.destination.path)
+
+    def restore(self, installing: bool) -> None:
+        if installing:
+            _move(reversed(self.change.new.items()), self.destination.path, self.unsorted.path)
+        _move(((name, name) for name in self.change.stale[::-1]), self._old, self.destination.path)
+        if not self.change.stale:
+            with suppress(OSError):
+                os.rmdir(self.destination.path)
+
+    @property
+    def _old(self) -> str:
+        return (self.work / "old").path
 
 
-def check_apart(destinations: Sequence[Path], inputs: Iterable[str], files: Iterable[File]) -> None:
-    """Refuse destinations that overlap each other, or what is read now or on the next run."""
-    local = [os.path.abspath(path) for path in inputs if "://" not in path]
-    read = {os.path.realpath(path) for path in local if not is_pattern(path)}
-    read |= {os.path.realpath(file.path) for file in files if file.filesystem is None}
-    for number, destination in enumerate(destinations):
-        place = str(destination)
-        clashes = [path for path in read if _nested(path, place)]
-        clashes += [p for p in local if is_pattern(p) and number == 0 and _matches(p, destination)]
-        if clashes:
-            raise JobError(f"{place} overlaps the input {min(clashes)}. Write somewhere else.")
-        for other in destinations[:number]:
-            if _nested(str(other), place):
-                raise JobError(f"{other} and {place} overlap. Keep output and results apart.")
+class _Copied(Staged):
+    """An object store cannot rename, so the folder lacks its mark while the store copies."""
+
+    destination: InStore
+
+    def retire(self) -> None:
+        for names in (self.change.stale[:1], self.change.stale[1:]):
+            self.destination.remove_files(names)
+            if left := self.destination.files().keys() & names:  # S3 does not say so by itself
+                raise PermissionError(f"{min(left)} may not be deleted")
+
+    def install(self) -> None:
+        moves = [(self.unsorted / old, self.destination / n) for n, old in self.change.new.items()]
+        for some in (moves[:-1], moves[-1:]):
+            self.destination.copy_files(some)
 
 
-def _nested(a: str, b: str) -> bool:
-    a, b = a.rstrip(os.sep) + os.sep, b.rstrip(os.sep) + os.sep
-    return a.startswith(b) or b.startswith(a)
+def _move(names: Iterable[tuple[str, str]], source: str, target: str | Path) -> None:
+    """Rename those of the files that are still in `source`, and leave no empty folder in it."""
+    for old, new in names:
+        if Path(source, old).exists():
+            Path(target, new).parent.mkdir(parents=True, exist_ok=True)
+            Path(source, old).rename(Path(target, new))
+            for folder in Path(old).parents[:-1]:
+                with suppress(OSError):
+                    Path(source, folder).rmdir()
 
 
-def _matches(pattern: str, folder: Path) -> bool:
-    """Whether a pattern would find files written to this folder."""
-    wanted, parts = Path(os.path.realpath(pattern)).parts, (folder / "part-00000.parquet").parts
-    if "**" in wanted:
-        return fnmatchcase(str(Path(*parts)), str(Path(*wanted)).replace("**/", "*"))
-    return len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted))
-
-
-def _marked(path: Path) -> bool:
-    try:
-        return MARK in (pq.read_metadata(path).metadata or {})
-    except (pa.ArrowException, OSError):
-        return False
+def _swap(a: Path, b: Path) -> bool:
+    """Exchange two folders in one step. False where the system cannot, as on NFS."""
+    library: object = ctypes.CDLL(None) if os.name == "posix" else None
+    first, second, here, exchange = os.fsencode(a), os.fsencode(b), -100, 2
+    if rename := getattr(library, "renameat2", None):  # Linux
+        return not rename(here, first, here, second, exchange)
+    rename = getattr(library, "renamex_np", None)  # macOS
+    return rename is not None and not rename(first, second, exchange)

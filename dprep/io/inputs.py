@@ -14,7 +14,7 @@ from dprep.io.dialect import Csv, is_csv
 from dprep.io.listing import File, list_files
 from dprep.io.parquet import read_parquet
 from dprep.io.scratch import Scratch
-from dprep.io.storage import redacted
+from dprep.io.storage import Location, redacted
 from dprep.parameters import NameList, Parameters
 
 
@@ -35,6 +35,13 @@ Paths = Annotated[
 class _Located(Parameters):
     """A mapping with a `path`, for which the path alone may stand."""
 
+    storage_options: dict[str, Any] = Field(
+        {}, repr=False, exclude=True, description="For fsspec. Never saved or logged."
+    )
+
+    def _options(self) -> dict[str, Any]:
+        return dict(_expanded(self.storage_options))
+
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
@@ -52,17 +59,11 @@ class Input(_Located):
     path: Paths = Field(min_length=1, description="Files, folders, patterns or URLs, in order.")
     columns: NameList = Field((), description="Read only these columns.")
     csv: Csv | None = Field(None, description="How CSV files are written, where that is in doubt.")
-    storage_options: dict[str, Any] = Field(
-        {}, repr=False, exclude=True, description="For fsspec. Never saved or logged."
-    )
 
     def resolved(self, base: Path) -> Self:
         """With variables filled in, and relative paths started at `base`."""
         paths = tuple(resolve(path, base) for path in self.path)
-        options = {
-            k: expand(v) if isinstance(v, str) else v for k, v in self.storage_options.items()
-        }
-        return self.model_copy(update={"path": paths, "storage_options": options})
+        return self.model_copy(update={"path": paths, "storage_options": self._options()})
 
     def files(self) -> list[File]:
         """The files that it stands for now."""
@@ -89,12 +90,34 @@ class Input(_Located):
         return {"path": [redacted(path) for path in self.path], "columns": self.columns, **saved}
 
 
-class Output(_Located):
+class Folder(_Located):
+    """On a disk or in an object store."""
+
+    path: PathText = Field(description="A path or a URL.")
+
+    def location(self, base: Path) -> Location:
+        """With variables filled in, and a relative path started at `base`."""
+        return Location.of(resolve(self.path, base), self._options())
+
+    def destination(self, base: Path) -> Location:
+        """The same for a folder to replace, which needs room beside it and a plain name."""
+        found = self.location(base)
+        if found.filesystem and ("/" not in found.path or re.search(r"[*?[]", found.path)):
+            raise JobError(f"{found} must be a folder inside a bucket, with no * ? or [ in it.")
+        return found
+
+
+class Output(Folder):
     """A folder of Parquet files."""
 
-    path: PathText = Field(description="The folder.")
     partition_by: NameList = Field((), description="Write Hive folders by these columns.")
     compression: Literal["snappy", "zstd", "gzip", "brotli", "lz4", "none"] = "snappy"
+
+
+def _expanded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(each) for key, each in value.items()}
+    return expand(value) if isinstance(value, str) else value
 
 
 def expand(text: str) -> str:

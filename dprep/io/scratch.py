@@ -50,7 +50,7 @@ def load_all(stored: Sequence[Stored]) -> list[Any]:
     try:
         views = iter(ranges[0][0].views(ranges) if ranges else ())
     except FileNotFoundError:
-        raise _out_of_reach(ranges[0][0].parent) from None
+        raise _out_of_reach(ranges[0][0]) from None
     return [
         unpickled(next(views), each.file) if isinstance(each, Filed) else each.load()
         for each in stored
@@ -65,8 +65,8 @@ def keep(values: Sequence[Any]) -> Any:
 class Scratch:
     """A folder of one run's own, inside `parent` or else among the temporary files."""
 
-    def __init__(self, parent: Location | None, name: str | None = None) -> None:
-        self.parent, self.name, self.created = parent, name, False
+    def __init__(self, parent: Location | None) -> None:
+        self.parent, self.name, self.created = parent, "", False
         self._is_needed = False
 
     def __enter__(self) -> Self:
@@ -81,6 +81,11 @@ class Scratch:
         self.name = self.name or f".dprep-{uuid.uuid4().hex[:12]}"
         return (self.parent or Location.of(tempfile.gettempdir())) / self.name
 
+    @property
+    def passes(self) -> Location:
+        """For the files that only a run of the same job on the same input can use."""
+        return self.folder / "passes"
+
     def create(self) -> None:
         """Make the folder. Only the driver does, so that a worker that cannot see it finds out."""
         if not self.created:
@@ -88,6 +93,7 @@ class Scratch:
             self.parent = self.folder.parent  # workers may have other temporary folders
             with writing(self.folder):
                 self.folder.make_folder(mode)
+                self.passes.make_folder()
 
     def remove(self) -> None:
         """Delete the folder and all in it."""
@@ -107,7 +113,7 @@ class Scratch:
 
     def put(self, values: Sequence[Any]) -> Any:
         """Set values aside, to be loaded by position. Each call writes a file of its own."""
-        file = self.folder / uuid.uuid4().hex
+        file = self.passes / uuid.uuid4().hex
         values = [pickled(value, file) for value in values]
         sizes = [sum(piece.nbytes for piece in pieces) for pieces in values]
         if sum(sizes) <= INLINE_BYTES + 2 * _ALIGN * len(values):
@@ -118,13 +124,13 @@ class Scratch:
 
 def store(file: Location, pieces: Sequence[memoryview]) -> None:
     """Write a file in scratch."""
-    with writing(file.parent):
+    with writing(f"scratch, in {file.parent}"):
         try:
             with file.created() as stream:
                 for piece in pieces:
                     stream.write(piece)
         except FileNotFoundError:
-            raise _out_of_reach(file.parent) from None
+            raise _out_of_reach(file) from None
 
 
 def pickled(value: Any, file: Location) -> list[memoryview]:
@@ -166,5 +172,5 @@ class _Unpickler(pickle.Unpickler):
         return replace(self.beside, path=path)
 
 
-def _out_of_reach(folder: Location) -> Error:
-    return Error(f"a worker cannot reach {folder}. Set scratch to a folder that all workers share.")
+def _out_of_reach(file: Location) -> Error:
+    return Error(f"a worker cannot reach {file}. Set scratch to a folder that all workers share.")

@@ -42,6 +42,18 @@ def filesystem_of(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, st
     return filesystem, path
 
 
+@contextmanager
+def as_os_errors() -> Iterator[None]:
+    """s3fs turns the server's refusals into `OSError`s, but not its client's own failures."""
+    try:
+        yield
+    except Exception as error:
+        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
+            raise
+        lost = re.search("Connect|Timeout|HTTPClient|Payload|Incomplete", type(error).__name__)
+        raise (ConnectionError if lost else OSError)(str(error)) from None
+
+
 @dataclass(frozen=True, repr=False)
 class Location(ABC):
     """A file or a folder, which need not exist. Failures are `OSError`s."""
@@ -200,57 +212,65 @@ class InStore(Location):
     """In an object store, where a folder is only the start of some names."""
 
     def exists(self) -> bool:
-        return bool(self.filesystem.exists(self.path))
+        return bool(self._ask("exists", self.path))
 
     def is_file(self) -> bool:
-        return bool(self.filesystem.isfile(self.path))
+        return bool(self._ask("isfile", self.path))
 
     def size(self) -> int:
-        return int(self.filesystem.size(self.path))
+        return int(self._ask("size", self.path))
 
     def children(self) -> list[Self]:
         try:
-            paths = {path.rstrip("/") for path in self.filesystem.ls(self.path, detail=False)}
+            paths = {path.rstrip("/") for path in self._ask("ls", self.path, detail=False)}
         except FileNotFoundError:
             return []
         return [replace(self, path=path) for path in sorted(paths - {self.path})]
 
     def files(self) -> dict[str, int]:
-        found, start = self.filesystem.find(self.path, detail=True), f"{self.path}/"
+        found, start = self._ask("find", self.path, detail=True), f"{self.path}/"
         inside = (path for path in found if path.startswith(start) and not path.endswith("/"))
         return {path.removeprefix(start): found[path]["size"] for path in inside}
 
     def read(self) -> bytes:
-        return bytes(self.filesystem.cat_file(self.path))
+        return bytes(self._ask("cat_file", self.path))
 
     @staticmethod
     def views(ranges: Sequence[tuple[Any, int, int]]) -> list[memoryview]:
         files, starts, stops = map(list, zip(*ranges, strict=True))
-        fetched = files[0].filesystem.cat_ranges([file.path for file in files], starts, stops)
-        if failure := next((each for each in fetched if isinstance(each, Exception)), None):
-            raise failure
+        paths = [file.path for file in files]
+        fetched = files[0]._ask("cat_ranges", paths, starts, stops, on_error="raise")
         return list(map(memoryview, fetched))
 
-    def opened(self, mode: str) -> Any:
-        return self.filesystem.open(self.path, mode, _UPLOAD_BYTES, cache_type="none")
+    @contextmanager
+    def opened(self, mode: str) -> Iterator[Any]:
+        options = {"block_size": _UPLOAD_BYTES, "cache_type": "none"}
+        with as_os_errors(), self.filesystem.open(self.path, mode, **options) as stream:
+            yield stream
 
     @contextmanager
     def created(self) -> Iterator[BinaryIO]:
-        stream = self.filesystem.open(self.path, "wb", _UPLOAD_BYTES, autocommit=False)
-        try:
-            with stream:
-                yield stream
-        except BaseException:
-            with suppress(Exception):
-                stream.discard()
-            raise
-        stream.commit()
+        with as_os_errors():
+            stream = self.filesystem.open(self.path, "wb", _UPLOAD_BYTES, autocommit=False)
+            try:
+                with stream:
+                    yield stream
+                stream.commit()
+            except BaseException:
+                with suppress(Exception):
+                    stream.discard()
+                raise
 
     def write(self, data: bytes) -> None:
-        self.filesystem.pipe_file(self.path, data)
+        self._ask("pipe_file", self.path, data)
 
     def create(self, data: bytes) -> None:
-        self.filesystem.pipe_file(self.path, data, mode="create")
+        try:
+            self._ask("pipe_file", self.path, data, mode="create")
+        except OSError as error:  # s3fs knows only Amazon's own words for it
+            if re.search("PreconditionFailed|ConditionalRequestConflict", str(error.__cause__)):
+                raise FileExistsError(self.path) from None
+            raise
 
     def make_folder(self, mode: int = 0o777) -> None:
         pass
@@ -261,4 +281,12 @@ class InStore(Location):
     def remove_files(self, names: Sequence[str]) -> None:
         """Delete these, by their paths from this folder, in as few requests as can be."""
         with suppress(FileNotFoundError):
-            self.filesystem.rm([(self / name).path for name in names])
+            self._ask("rm", [(self / name).path for name in names])
+
+    def copy_files(self, pairs: Sequence[tuple[Location, Location]]) -> None:
+        """Have the store copy each file to its partner, many at a time."""
+        self._ask("copy", [old.path for old, _ in pairs], [new.path for _, new in pairs])
+
+    def _ask(self, method: str, *arguments: Any, **options: Any) -> Any:
+        with as_os_errors():
+            return getattr(self.filesystem, method)(*arguments, **options)

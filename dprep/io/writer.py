@@ -1,13 +1,13 @@
 """Writing one part's blocks as Parquet files."""
 
 import base64
+import re
 import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain, starmap
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -21,6 +21,7 @@ from dprep.data.groups import Groups
 from dprep.data.types import Names, Types, is_text, kind_of
 from dprep.errors import Error, listed, writing
 from dprep.io.listing import NULL_FOLDER
+from dprep.io.storage import Location, as_os_errors
 from dprep.version import VERSION
 
 MARK = b"dprep"
@@ -34,7 +35,7 @@ _PAGE_ROWS = 2**17
 class Written(NamedTuple):
     """A finished file, under a name of its own until the driver puts it in its place."""
 
-    path: Path
+    name: str
     folder: str
     """The partition that it belongs in."""
     rows: int
@@ -44,8 +45,8 @@ class Written(NamedTuple):
 class PartWriter:
     """A sink. Names are unique to each attempt, so a task may run twice."""
 
-    folder: Path
-    destination: Path
+    folder: Location
+    destination: Location
     """Where the files are headed, for messages."""
     types: Types
     partition_by: Names = ()
@@ -56,7 +57,7 @@ class PartWriter:
     def __call__(self, blocks: Iterator[Block]) -> list[Written]:
         files: dict[str, _File] = {}
         written = []
-        with writing(self.destination), ExitStack() as stack:
+        with writing(self.destination), as_os_errors(), ExitStack() as stack:
 
             def write(partition: str, rows: Block) -> None:
                 if partition not in files:
@@ -101,7 +102,7 @@ class _File:
     """One open file. Its first block decides how each column is encoded."""
 
     def __init__(self, owner: PartWriter, partition: str, first: Block) -> None:
-        self.path, self.partition, self.rows = owner.folder / uuid.uuid4().hex, partition, 0
+        self.name, self.partition, self.rows = uuid.uuid4().hex, partition, 0
         types = {n: t for n, t in owner.types.items() if n not in owner.partition_by}
         # Text that is held in a dictionary is written from it, and is plain text to readers.
         coded = [n for n, t in types.items() if is_text(t) and _is_dictionary(first[n].arrow())]
@@ -117,8 +118,9 @@ class _File:
         compression: Any = owner.compression
         if compression in ("snappy", "lz4") and not any(map(pa.types.is_nested, types.values())):
             compression = {name: "none" if name in dense else compression for name in types}
+        self.stream = ExitStack()
         self.writer = pq.ParquetWriter(
-            self.path,
+            self.stream.enter_context((owner.folder / self.name).opened("wb")),
             self.schema,
             use_dictionary=repeating
             + [n for n, t in self.types.items() if pa.types.is_dictionary(t)],
@@ -141,14 +143,29 @@ class _File:
 
     def finish(self) -> Written:
         self.writer.close()
-        return Written(self.path, self.partition, self.rows)
+        self.stream.close()
+        return Written(self.name, self.partition, self.rows)
 
     def abandon(self) -> None:
         """Let go of the file after a failure, which closing it would only repeat."""
         try:
-            self.writer.close()
+            with self.stream:
+                self.writer.close()
         except OSError:
             self.writer.is_open = False
+
+
+def is_ours(file: Location) -> bool:
+    """Whether this is a part of a table that dprep wrote, under the name that it gave."""
+    try:
+        if not re.fullmatch(r"part-\d{5,}\.parquet", file.name):
+            return False
+        with file.opened("rb") as stream:
+            return MARK in (pq.read_metadata(stream).metadata or {})
+    except (ConnectionError, TimeoutError):
+        raise
+    except (pa.ArrowException, OSError):
+        return False
 
 
 def _is_dictionary(array: pa.Array) -> bool:
