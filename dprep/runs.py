@@ -24,10 +24,11 @@ from dprep.engine.stage import with_results
 from dprep.errors import InterruptedRunError, blame, writing
 from dprep.fitted import Fitted
 from dprep.io import guards
-from dprep.io.commit import SUCCESS, Staged, staged
+from dprep.io.commit import Staged, staged
+from dprep.io.marks import MARK, SUCCESS
 from dprep.io.scratch import Scratch
 from dprep.io.workspace import Workspace, is_committing
-from dprep.io.writer import MARK, PartWriter
+from dprep.io.writer import PartWriter
 from dprep.job import Job, read_job
 from dprep.learnt import Learnt
 from dprep.opening import Destinations, OpenJob, check_partition_keys, open_job

@@ -14,12 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dprep.io.marks import SUCCESS, WORK
 from dprep.io.storage import InStore, Location
 from dprep.io.writer import Written
-
-SUCCESS = "_SUCCESS"
-WORK = ".dprep-work"
-"""How the name of a destination's work folder ends."""
 
 
 @dataclass

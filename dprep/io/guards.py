@@ -15,10 +15,9 @@ import pyarrow.parquet as pq
 
 from dprep.data.types import Names, Types
 from dprep.errors import JobError, listed
-from dprep.io.commit import SUCCESS
 from dprep.io.listing import File, is_pattern
+from dprep.io.marks import SUCCESS, is_ours
 from dprep.io.storage import Location, redacted
-from dprep.io.writer import is_ours
 
 RECORD = "run.json"
 SUBMITTED = "submitted/"

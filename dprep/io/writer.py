@@ -1,7 +1,6 @@
 """Writing one part's blocks as Parquet files."""
 
 import base64
-import re
 import uuid
 from collections import deque
 from collections.abc import Iterator
@@ -21,11 +20,10 @@ from dprep.data.groups import Groups
 from dprep.data.types import Names, Types, is_text, kind_of
 from dprep.errors import Error, listed, writing
 from dprep.io.listing import NULL_FOLDER
+from dprep.io.marks import MARK
 from dprep.io.storage import Location, as_os_errors
 from dprep.version import VERSION
 
-MARK = b"dprep"
-"""The key in a footer that tells that dprep wrote the file."""
 MOST_PARTITIONS = 10_000
 """The folders that one block may be spread over."""
 _OPEN_FILES = 64
@@ -153,19 +151,6 @@ class _File:
                 self.writer.close()
         except OSError:
             self.writer.is_open = False
-
-
-def is_ours(file: Location) -> bool:
-    """Whether this is a part of a table that dprep wrote, under the name that it gave."""
-    try:
-        if not re.fullmatch(r"part-\d{5,}\.parquet", file.name):
-            return False
-        with file.opened("rb") as stream:
-            return MARK in (pq.read_metadata(stream).metadata or {})
-    except (ConnectionError, TimeoutError):
-        raise
-    except (pa.ArrowException, OSError):
-        return False
 
 
 def _is_dictionary(array: pa.Array) -> bool:
