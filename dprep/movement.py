@@ -94,10 +94,6 @@ class Collected(NamedTuple):
     rows: int
 
 
-BUCKET_BYTES = 48 * 2**20
-"""The size that the buckets of an exchange aim for."""
-
-
 @dataclass(frozen=True, eq=False)
 class Exchange(Request):
     """Deal rows into buckets through scratch, and work on each bucket by itself.

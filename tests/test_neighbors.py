@@ -56,9 +56,9 @@ def test_ties_go_to_the_earliest_row(metric, gaps):
 
 AWKWARD = {
     "far from the origin": lambda x: x + 1e12,
-    "clusters too tight for float32": lambda x: x * 1e-4 + 1e4 * np.sign(x[:, :1]),
-    "clusters at the edge of float32": lambda x: x + 300 * np.sign(x[:, :1]),
-    "outliers beyond float32": lambda x: x * np.where(x[:, :1] > 2, 1e100, 1),
+    "clusters too tight for the grid": lambda x: x * 1e-4 + 1e4 * np.sign(x[:, :1]),
+    "clusters a few steps wide": lambda x: x + 300 * np.sign(x[:, :1]),
+    "far outliers": lambda x: x * np.where(x[:, :1] > 2, 1e100, 1),
     "tiny": lambda x: x * 1e-60,
     "all scales": lambda x: x * 10 ** (12 * x[:, :1]),
     "nearly equal distances": lambda x: np.sign(x) + x * 1e-8,
@@ -68,11 +68,19 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("shape", AWKWARD.values(), ids=AWKWARD)
-def test_the_float32_sieve_loses_no_neighbour(shape):
+def test_the_sieve_loses_no_neighbour(shape):
     x = shape(normal(1100, 5))
     assert_as_sorted(x, 3)
     assert_as_sorted(with_gaps(x), 3)
     assert_as_sorted(x, 3, metric="cosine")
+
+
+@pytest.mark.parametrize("width", [1, 2, 33])
+def test_the_sieve_holds_at_the_corners_of_its_box(width):
+    """All rows are wanted, however far, and those that pad a panel are not."""
+    x = np.sign(normal(70, 1)) * (1 + normal(70, width, 1) / 1e4)
+    assert_as_sorted(x, 69)
+    assert_as_sorted(with_gaps(x), 69)
 
 
 def test_a_reference_in_many_blocks_with_ids(jobs):
@@ -163,7 +171,7 @@ def test_donors_travel_with_the_pipeline(jobs, tmp_path):
         np.testing.assert_allclose(copy.transform(frame(new)), want)
 
 
-def test_too_many_donors_are_refused(monkeypatch):
-    monkeypatch.setattr(dprep.steps.knn, "DONOR_BYTES", 1000)
+def test_too_many_donors_are_refused(shrink):
+    shrink(state_bytes=2000)
     with pytest.raises(dprep.Error, match=r"100 donor rows need 1\.6 kB.*Fit on a sample"):
         dprep.Pipeline([dprep.ImputeKNN()]).fit(normal(100, 2))

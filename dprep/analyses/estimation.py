@@ -1,5 +1,6 @@
 """Estimation."""
 
+import json
 from functools import partial
 from typing import Literal
 
@@ -110,7 +111,7 @@ class EM(Analysis):
         names = scope.columns
         for name in self.start.keys() - names:
             raise JobError("start: " + unknown("selected column", name, names))
-        groups, model, observed, _, expect = yield from estimate_normal(
+        groups, model, observed, changes, expect = yield from estimate_normal(
             names, self.by, self.tolerance, self.max_iterations, self.start, self.iterations
         )
         if isinstance(self.columns, tuple):
@@ -124,4 +125,5 @@ class EM(Analysis):
             "other": [*[None] * width, *names * width, None],
         }
         values = np.hstack([model.mean * known, covariance, likelihood[:, None]])
-        return per_group_table(groups, labels, {"value": values})
+        table = per_group_table(groups, labels, {"value": values})
+        return table.replace_schema_metadata({"changes": json.dumps(changes)})  # for the report

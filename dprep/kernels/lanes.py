@@ -1,4 +1,4 @@
-"""A numba type for 64 bytes of floats side by side, which stay in vector registers.
+"""A numba type for 64 bytes of numbers side by side, which stay in vector registers.
 
 numba turns only innermost loops into vector code, so by itself it keeps the running totals of a
 tile in memory. LLVM maps these lanes onto whatever registers the processor has. This file imports
@@ -17,7 +17,7 @@ _WORDS, _COUNTS = (ir.VectorType(ir.IntType(bits), 8) for bits in (64, 32))
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    """Eight float64, or sixteen float32."""
+    """Eight float64, or sixteen int32."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -68,6 +68,19 @@ def _count_bits(builder: Any, combine: Any, a: Any, b: Any, count: Any) -> Any:
     return builder.bitcast(builder.add(before, _call(builder, "ctpop", combine(a, b))), count.type)
 
 
+def _pair_products(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """Written as LLVM knows it, so that it becomes one instruction where there is one."""
+    halves, wide = (ir.VectorType(ir.IntType(bits), 32) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (a, b)))
+    even, odd = (total.type(list(range(first, 32, 2))) for first in (0, 1))
+    sums = builder.add(*(builder.shuffle_vector(products, products, at) for at in (even, odd)))
+    return builder.add(total, sums)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
 @_operation(lambda array: Lanes(array.dtype))
 def load(builder: Any, array: Any, at: Any) -> Any:
     """The values from a flat position on."""
@@ -98,8 +111,13 @@ def item(builder: Any, array: Any, at: Any) -> Any:
 @_operation(lambda lanes: types.int64)
 def below(builder: Any, a: Any, b: Any) -> Any:
     """A bit for each lane in which a < b."""
-    flags = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
-    return builder.zext(flags, ir.IntType(64))
+    return _bits(builder, builder.fcmp_ordered("<", a, b))
+
+
+@_operation(lambda lanes: types.int64)
+def negative(builder: Any, a: Any) -> Any:
+    """A bit for each integer below 0."""
+    return _bits(builder, builder.icmp_signed("<", a, a.type(None)))
 
 
 _lanewise = _operation()
@@ -119,3 +137,7 @@ known = _lanewise(lambda do, a, b: do.select(do.fcmp_ordered("==", a, a), a, b))
 common_bits = _lanewise(lambda do, a, b, count: _count_bits(do, do.and_, a, b, count))
 differing_bits = _lanewise(lambda do, a, b, count: _count_bits(do, do.xor, a, b, count))
 counted = _lanewise(lambda do, a: do.sitofp(do.trunc(do.bitcast(a, _WORDS), _COUNTS), a.type))
+# These are for integers. The last takes each as two int16, and adds both products to a total.
+whole_plus = _lanewise(lambda do, a, b: do.add(a, b))
+either = _lanewise(lambda do, a, b: do.or_(a, b))
+pair_products = _lanewise(_pair_products)

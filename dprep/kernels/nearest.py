@@ -1,7 +1,7 @@
 """Keeping each query's nearest points so far, in a heap with the farthest (then latest) on top."""
 
 import math
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from dprep.kernels import lanes
 from dprep.kernels.jit import F2, F3, I1, I2, OutF2, Shape, helper, kernel
 
-Singles3: TypeAlias = Annotated[NDArray[np.float32], Shape("float32", 3)]
-OutSingles2: TypeAlias = Annotated[NDArray[np.float32], Shape("float32", 2, written=True)]
+Words3: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 3)]
+OutWords2: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 2, written=True)]
 OutI2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2, written=True)]
 
 _CACHED_VALUES = 2**15
@@ -62,13 +62,16 @@ def keep(tile: F2, y: F3, numbers: I1, bars: I2, best: OutF2, rows: OutI2) -> No
 
 
 @helper
-def _aim(i: int, left: OutSingles2, squares: F2, top: float, scale: float, angles: bool) -> None:
-    """Subtract from a query's squares the most that a point may add and still come in."""
-    groups = squares.shape[1]
-    first = left.shape[1] - groups
-    reach = min((top * scale * scale if angles else (top * scale) ** 2) / groups + 1e-30, 1e32)
+def _aim(i: int, left: OutWords2, squares: F2, reach: float, width: int) -> None:
+    """Take from a query's squares what a column may add, if a point within reach is to come in."""
+    groups, total = squares.shape[1], 0
+    allowed = int(min((reach + 1.001) ** 2 + 1, 2**30 // width)) * (width // groups)
     for g in range(groups):
-        left[i, first + g] = squares[i, g] - reach * left[i, first - groups + g]
+        rest = 0 if math.isnan(squares[i, g]) else int(squares[i, g]) - allowed
+        total += rest
+        if left.shape[1] > 2 * width:
+            left[i, g - width] = rest & 0x7FFF | rest >> 15 << 16
+    left[i, 0] = total
 
 
 @helper
@@ -93,11 +96,21 @@ def _distance(squares: float, shared: float, width: int, tolerance: float) -> fl
     return math.sqrt(squares * width / shared if shared < width else squares)
 
 
+@helper
+def _word(left: OutWords2, at: int) -> Any:
+    return lanes.spread(lanes.item(left, at))
+
+
+@helper
+def _length(distance: float, angles: bool) -> float:
+    return math.sqrt(distance) if angles else distance
+
+
 @kernel
 def sift(
-    left: OutSingles2,
+    left: OutWords2,
     squares: F2,
-    right: Singles3,
+    right: Words3,
     scale: float,
     tolerance: float,
     x: F2,
@@ -107,30 +120,34 @@ def sift(
     best: OutF2,
     rows: OutI2,
 ) -> int:
-    """Take in the pairs whose float32 product of `left` and `right` is negative, measured anew.
+    """Take in the pairs whose product of `left` and `right` is negative, measured anew.
 
     `Sieve` says what these hold. Distances are angles if there is a `tolerance`, and else lengths.
     Returns the number of pairs that were measured.
     """
     depth, width, angles = left.shape[1], x.shape[1], tolerance > 0
-    found, zero, measured = np.empty((2, 8)), lanes.spread(np.float32(0)), 0
+    found, measured, scale = np.empty((2, 8)), 0, scale / math.sqrt(width)
     step = max(_CACHED_VALUES // (16 * depth), 1)
     for i in range(len(x)):
-        _aim(i, left, squares, best[i, 0], scale, angles)
+        _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
     for start in range(0, len(right), step):
         for first in range(0, len(x), 4):
             for panel in range(start, min(start + step, len(right))):
-                t0 = t1 = t2 = t3 = zero
-                for k in range(depth):
+                b, at = lanes.load(right, panel * depth * 16), first * depth
+                t0 = lanes.whole_plus(_word(left, at), b)
+                t1 = lanes.whole_plus(_word(left, at + depth), b)
+                t2 = lanes.whole_plus(_word(left, at + 2 * depth), b)
+                t3 = lanes.whole_plus(_word(left, at + 3 * depth), b)
+                for k in range(1, depth):
                     b, at = lanes.load(right, (panel * depth + k) * 16), first * depth + k
-                    t0 = lanes.times_plus(lanes.spread(lanes.item(left, at)), b, t0)
-                    t1 = lanes.times_plus(lanes.spread(lanes.item(left, at + depth)), b, t1)
-                    t2 = lanes.times_plus(lanes.spread(lanes.item(left, at + 2 * depth)), b, t2)
-                    t3 = lanes.times_plus(lanes.spread(lanes.item(left, at + 3 * depth)), b, t3)
-                if not lanes.below(lanes.lesser(lanes.lesser(t0, t1), lanes.lesser(t2, t3)), zero):
+                    t0 = lanes.pair_products(_word(left, at), b, t0)
+                    t1 = lanes.pair_products(_word(left, at + depth), b, t1)
+                    t2 = lanes.pair_products(_word(left, at + 2 * depth), b, t2)
+                    t3 = lanes.pair_products(_word(left, at + 3 * depth), b, t3)
+                if not lanes.negative(lanes.either(lanes.either(t0, t1), lanes.either(t2, t3))):
                     continue
-                passed = lanes.below(t0, zero) | lanes.below(t1, zero) << 16
-                passed |= lanes.below(t2, zero) << 32 | lanes.below(t3, zero) << 48
+                passed = lanes.negative(t0) | lanes.negative(t1) << 16
+                passed |= lanes.negative(t2) << 32 | lanes.negative(t3) << 48
                 for part in range(8):
                     bits = passed >> 8 * part & 255
                     if bits == 0:
@@ -142,5 +159,5 @@ def sift(
                         if bits >> lane & 1:
                             distance = _distance(found[0, lane], found[1, lane], width, tolerance)
                             _offer(i, 8 * half + lane, distance, y, numbers, bars, best, rows)
-                    _aim(i, left, squares, best[i, 0], scale, angles)
+                    _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
     return measured

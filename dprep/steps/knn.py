@@ -11,10 +11,11 @@ from pydantic import Field
 from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.types import Floats, Ints, Names
 from dprep.errors import Error, counted, sized
 from dprep.learnt import Learnt
-from dprep.movement import BUCKET_BYTES, Collect, Exchange, Side
+from dprep.movement import Collect, Exchange, Side
 from dprep.pairs.encoding import Encoding
 from dprep.pairs.metrics import Measure
 from dprep.pairs.points import Points
@@ -25,8 +26,6 @@ from dprep.summaries.counts import Counts
 from dprep.summaries.moments import Moments
 from dprep.summary import Fit
 
-DONOR_BYTES = 128 * 2**20
-"""The most that the donors may take. A process holds them twice."""
 FEW_DONORS = 5000
 """With more, a block is too much work for one task, and its rows are dealt out to several."""
 
@@ -67,9 +66,9 @@ class ImputeKNN(ColumnStep):
     column's mean. Of equally near donors the earliest is taken.
 
     The fitted rows are the donors. They are saved as `donors-<hash>.parquet` beside pipeline.json,
-    so whoever gets the pipeline gets these columns of the data. They may take up to 134 MB, which
-    is 1.4 million rows of 12 columns; time grows with the gaps times the donors. With over
-    5,000 donors the search is a pass of its own, which `transform` makes when it is called.
+    so whoever gets the pipeline gets these columns of the data. By default they may take up to
+    134 MB, which is 1.4 million rows of 12 columns; time grows with the gaps times the donors. With
+    over 5,000 donors the search is a pass of its own, which `transform` makes when it is called.
     """
 
     k: int = Field(5, ge=1, description="How many donors.")
@@ -90,10 +89,10 @@ class ImputeKNN(ColumnStep):
         columns = scope.columns
         moments, blocks = yield Moments(columns), Collect(columns, Encoding(columns))
         rows = sum(block.rows for block in blocks)
-        if (size := 8 * rows * len(columns)) > DONOR_BYTES:
+        if (size := 8 * rows * len(columns)) > (most := budget().state_bytes // 2):  # held twice
             raise Error(
                 f"{rows:,} donor rows need {sized(size)} of memory, and the limit is "
-                f"{sized(DONOR_BYTES)}. Fit on a sample and apply that pipeline to all rows, or "
+                f"{sized(most)}. Fit on a sample and apply that pipeline to all rows, or "
                 "use impute_em."
             )
         x = np.hstack([np.empty((len(columns), 0)), *(block.stored.load() for block in blocks)])
@@ -107,7 +106,7 @@ class ImputeKNN(ColumnStep):
             return learnt, None
         rows = int((yield Counts()).rows[0])
         size = 8 * rows * len(scope.columns)
-        buckets = max(min(rows // 8192, 256), size // BUCKET_BYTES, 1)
+        buckets = max(min(rows // 8192, 256), size // budget().bucket_bytes, 1)
         scatter = partial(_deal, scope.columns, buckets)
         work = partial(self._fill_bucket, scope.columns, learnt)
         return learnt, (yield Exchange(scope.columns, buckets, scatter, work, "side"))
