@@ -202,6 +202,8 @@ def no_spread(groups: Keys, columns: Names, flat: Flags) -> list[str]:
 
 
 def _clipped(x: Floats, outside: Flags, low: Floats, high: Floats) -> Floats:
+    if not outside.any():
+        return x
     at, clipped = np.flatnonzero(outside), x.copy()
     low, high = (np.broadcast_to(bound, x.shape)[at] for bound in (low, high))
     clipped[at] = np.where(x[at] < low, low, high)

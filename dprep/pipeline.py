@@ -164,6 +164,8 @@ class Pipeline(Transformer):
         for name in self._table_names(new):
             with blame(f"table {name!r}"):
                 data = (self.tables or {}).get(name, name)
+                if isinstance(data, pa.RecordBatchReader):
+                    raise JobError("a reader gives its rows only once. Give its read_all().")
                 sources[name] = accept(data, scratch, None, self.block_rows).source
         return sources
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dprep.data.types import Array, Flags, fractional
+from dprep.data.types import Array, Flags, fractional, is_text
 
 NO_GAPS = np.zeros(0, bool)
 """For `from_numpy`, when it need not look."""
@@ -72,6 +72,8 @@ def valid(array: pa.Array) -> Flags:
 
 def missing_in(array: pa.Array) -> Flags:
     """Where values are null or NaN."""
+    if is_text(array.type) and not array.null_count:
+        return np.zeros(len(array), bool)
     if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
         array = array.dictionary_decode()
     return to_numpy(pc.is_null(array, nan_is_null=True))

@@ -129,8 +129,10 @@ class PandasColumn(Column):
         self.values = values
 
     def arrow(self) -> pa.Array:
+        # Arrow asks a Series for attributes that it lacks, which takes longer than few rows do.
+        values = self.values.array if self.values.dtype.name in ("str", "category") else self.values
         try:
-            return arrays.whole(pa.array(self.values, from_pandas=True))
+            return arrays.whole(pa.array(values, from_pandas=True))
         except (pa.ArrowException, OverflowError) as error:
             raise Error(
                 f"column {self.values.name!r} holds values of no one type ({error}). "
@@ -155,9 +157,9 @@ def _without_nan(values: Array) -> Array:
 
 def as_column(values: Column | pa.Array | Array) -> Column:
     """Wrap what a step computed."""
-    if isinstance(values, Column):
-        return values
-    return NumpyColumn(values) if isinstance(values, np.ndarray) else ArrowColumn(values)
+    if isinstance(values, np.ndarray):
+        return NumpyColumn(values)
+    return values if isinstance(values, Column) else ArrowColumn(values)
 
 
 def stacked(columns: Sequence[Column]) -> Array | None:
@@ -180,9 +182,14 @@ def filled(column: Column, gaps: Flags, fills: pa.Array) -> pa.Array:
     if not pa.types.is_dictionary(array.type):
         type_ = fills.type if pa.types.is_null(array.type) else array.type
         type_ = pa.large_string() if type_ == pa.string_view() else type_
+        if not len(fills) and array.type == type_:
+            return array
         positions = np.arange(len(array))
         positions[gaps] = len(array) + np.arange(len(fills))
         return arrays.take(pa.concat_arrays([array.cast(type_), fills.cast(type_)]), positions)
+    if not len(fills):
+        codes = array.indices.cast(pa.int32())
+        return pa.DictionaryArray.from_arrays(codes, array.dictionary, ordered=array.type.ordered)
     fills = fills.cast(array.type.value_type)
     levels = pc.unique(pa.concat_arrays([array.dictionary, fills]))
     codes = pc.index_in(array.dictionary, levels).take(array.indices)

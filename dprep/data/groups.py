@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,10 @@ from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Ints, Names, is_text, plain
 from dprep.errors import Error
 from dprep.kernels import grouped
+
+_FEW_ROWS = 16
+"""So many keys are found sooner in a dict than Arrow can hash those that they are sought among."""
+_DICT_KEYS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +54,29 @@ class Keys:
 
     def find(self, other: "Keys") -> Ints:
         """Where each of the other keys is among these; `len(self)` for one that is not."""
+        if len(other) <= _FEW_ROWS and self._positions and other._types() == self._types():
+            return np.array(
+                [self._positions.get(key, len(self)) for key in other._rows()], np.int64
+            )
         if len(other.values) == 1 and self._table and other.values[0].type == self.values[0].type:
             (least, table), values = self._table, other.values[0]
             offsets = (arrays.to_numpy(values) - least).view(np.uint64)
             found = table.take(np.minimum(offsets, len(table) - 2).view(np.int64))
             return np.where(arrays.valid(values), found, table[-1]) if values.null_count else found
         return np.minimum(self.union([other])[1][1], len(self))
+
+    def _types(self) -> list[pa.DataType]:
+        return [array.type for array in self.values]
+
+    def _rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*(array.to_pylist() for array in self.values), strict=True))
+
+    @cached_property
+    def _positions(self) -> dict[tuple[Any, ...], int]:
+        """For text and whole numbers, which Python compares as Arrow does."""
+        exact = all(is_text(type_) or pa.types.is_integer(type_) for type_ in self._types())
+        rows = self._rows() if exact and len(self) <= _DICT_KEYS else []
+        return {key: position for position, key in enumerate(rows)}
 
     @cached_property
     def _table(self) -> tuple[np.int64, Ints] | None:
@@ -167,18 +189,19 @@ class Whole(Groups):
 
 def _keys_of(block: Block, by: Names) -> tuple[Keys, Ints | None]:
     """Keys to look up, and each row's among them; or one for each row, where that is quicker."""
-    first = block[by[0]].arrow()
-    if len(by) == 1 and not pa.types.is_dictionary(first.type):
-        return Keys(by, (canonical(first),)), None
-    groups = Groups.of(block, by)
+    columns = [block[name].arrow() for name in by]
+    if block.rows <= _FEW_ROWS or (len(by) == 1 and not pa.types.is_dictionary(columns[0].type)):
+        return Keys(by, tuple(map(canonical, columns))), None
+    groups = Groups.of_arrays(by, columns)
     return groups.keys, groups.codes
 
 
 def canonical(array: pa.Array) -> pa.Array:
     """Values in the one form that keys compare in: NaN is null, -0.0 is 0.0, text is a string."""
-    if pa.types.is_floating(array.type):
-        return arrays.from_numpy(arrays.to_floats(array) + 0.0)
-    return array.cast(pa.string() if is_text(plain(array.type)) else plain(array.type))
+    if pa.types.is_floating(type_ := plain(array.type)):
+        return arrays.from_numpy(arrays.to_floats(array.cast(type_)) + 0.0)
+    type_ = pa.string() if is_text(type_) else type_
+    return array if array.type == type_ else array.cast(type_)
 
 
 def _filled(indices: pa.Array, last: int) -> Array:

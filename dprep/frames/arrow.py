@@ -68,6 +68,10 @@ class PolarsLayout(ArrowLayout):
 
 
 def _cast(column: pa.ChunkedArray | pa.Array, type_: pa.DataType) -> pa.Array:
+    if pa.types.is_dictionary(type_) and not len(column):  # a cast would lose the levels
+        array = arrays.whole(column)
+        levels = array.dictionary.cast(type_.value_type)
+        return pa.DictionaryArray.from_arrays(array.indices, levels, ordered=type_.ordered)
     return arrays.whole(column if column.type == type_ else column.cast(type_))
 
 

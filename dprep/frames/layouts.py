@@ -12,13 +12,14 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import Column, NumpyColumn, PandasColumn
 from dprep.data.signals import is_list
-from dprep.data.types import HIDDEN, Names, Types, is_text
+from dprep.data.types import HIDDEN, Names, Types, is_text, plain
 from dprep.errors import Error, counted
 from dprep.io.schemas import refuse_repeats
 
 INDEX = HIDDEN + "index"
 TARGET = HIDDEN + "y"
 """The column for the `y` of `fit(X, y)`."""
+_FLOATS = (pa.float64(), pa.float32())
 _OPAQUE = pa.binary()
 """The type given to values that Arrow cannot hold. No step selects it by default."""
 
@@ -70,29 +71,32 @@ class PandasLayout(Layout):
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
         import pandas as pd
+        from pandas.api.internals import create_dataframe_from_blocks
 
         index = vars(block[INDEX])["values"] if INDEX in block else pd.RangeIndex(block.rows)
-        columns = {
-            self.labels.get(name, name): self._values(name, block[name], type_, name in complete)
-            for name, type_ in types.items()
-        }
-        for label, values in columns.items():
-            if values.dtype == object:  # pandas would take strings among the objects for text
-                columns[label] = pd.Series(values, index, object, copy=False)
-        return pd.DataFrame(columns, index, copy=False).rename_axis(columns=self.axis_name)
+        pieces = []
+        for j, (name, type_) in enumerate(types.items()):
+            values = self._values(name, block[name], type_, name in complete)
+            pieces.append(
+                (values[None] if isinstance(values, np.ndarray) else values, np.array([j]))
+            )
+        labels = pd.Index([self.labels.get(name, name) for name in types], name=self.axis_name)
+        # The usual constructor is slow for few rows, and takes strings among objects for text.
+        return create_dataframe_from_blocks(pieces, index, labels)
 
     def _values(self, name: str, column: Column, type_: pa.DataType, complete: bool) -> Any:
         """A dtype follows from the type alone, so that it never depends on the batch."""
         import pandas as pd
 
         if isinstance(column, PandasColumn):
-            series = column.values
-            return series.to_numpy(copy=True) if series.dtype == object else series.array.copy()
+            return _copy_of(column.values)
         given, dtype = self.dtypes.get(name, (None, None))
         if given == type_:
             return dtype.__from_arrow__(column.typed(type_))
-        if type_ in (pa.float64(), pa.float32()):
+        if type_ in _FLOATS:
             return np.require(column.floats(), type_.to_pandas_dtype(), ["W", "O"])
+        if complete and isinstance(column, NumpyColumn) and type_of(column) == type_:
+            return column.values.copy()
         array = column.typed(type_)
         if (pa.types.is_integer(type_) or type_ == pa.bool_()) and not complete:
             nullable = str(type_).replace("uint", "UInt").replace("int", "Int")
@@ -103,7 +107,7 @@ class PandasLayout(Layout):
             return pd.StringDtype("pyarrow", np.nan).__from_arrow__(array.cast(pa.large_string()))
         native = "integer", "boolean", "timestamp", "duration", "dictionary"
         if any(getattr(pa.types, f"is_{kind}")(type_) for kind in native):
-            return array.to_pandas().array.copy()
+            return _copy_of(array.to_pandas())
         return pd.arrays.ArrowExtensionArray(array)
 
 
@@ -163,7 +167,7 @@ class DictLayout(Layout):
 
     @classmethod
     def of(cls, data: Mapping[Any, Any], fitted_on: Types) -> "DictLayout":
-        """The layout of this dict. Python's numbers take the float type that was fitted."""
+        """The layout of this dict. Python's numbers, and None, take the type that was fitted."""
         lists = {name for name, type_ in fitted_on.items() if is_list(type_)}
         columns = (_is_column(value, str(name) in lists) for name, value in data.items())
         return cls(not all(columns), fitted_on)
@@ -176,15 +180,19 @@ class DictLayout(Layout):
 
     def _column(self, name: str, value: Any) -> Any:
         fitted = self.fitted_on.get(name)
-        if type(value) in (float, int) and fitted in (pa.float64(), pa.float32()):
-            return np.array([value], np.float64 if fitted == pa.float64() else np.float32)
+        if (value is None or type(value) in (float, int)) and fitted in _FLOATS:
+            return np.array([value], np.float64 if fitted == _FLOATS[0] else np.float32)
+        if type(value) is int and abs(value) < 2**63:
+            return np.array([value], np.int64)
+        if (value is None or type(value) is str) and fitted and is_text(plain(fitted)):
+            return pa.array([value], pa.string())
         try:
             return arrays.whole(pa.array([value] if self.single else value, from_pandas=True))
         except (pa.ArrowException, OverflowError) as error:
             raise Error(f"column {name!r} holds values of no one type ({error}).") from None
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
-        columns = {name: block[name].typed(type_).to_pylist() for name, type_ in types.items()}
+        columns = {name: _as_list(block[name], type_) for name, type_ in types.items()}
         return (
             {name: values[0] for name, values in columns.items()}
             if self._is_row(block)
@@ -193,6 +201,16 @@ class DictLayout(Layout):
 
     def _is_row(self, block: Block) -> bool:
         return self.single and block.rows == 1
+
+
+def _copy_of(series: Any) -> Any:
+    return series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
+
+
+def _as_list(column: Column, type_: pa.DataType) -> list[Any]:
+    if isinstance(column, NumpyColumn) and type_of(column) == type_:
+        return [value if value == value else None for value in column.values.tolist()]
+    return list(column.typed(type_).to_pylist())
 
 
 def _is_column(value: Any, of_lists: bool) -> bool:
