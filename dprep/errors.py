@@ -88,3 +88,10 @@ def sized(size: float) -> str:
         if size >= factor:
             return f"{size / factor:,.{int(size < 10 * factor)}f} {unit}"
     return f"{size:.0f} bytes"
+
+
+def cell(value: object) -> str:
+    """A value in a table."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)

@@ -61,8 +61,10 @@ def flow(value: Any) -> str:
         return "{" + ", ".join(f"{flow(key)}: {flow(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(flow, value)) + "]"
-    is_word = isinstance(value, str) and re.fullmatch(r"(?!(true|false|null)$)[A-Za-z_]\w*", value)
-    return value if is_word else json.dumps(value)
+    if isinstance(value, str) and re.fullmatch(r"(?i)(?!(true|false|null)$)[a-z_]\w*", value):
+        return value
+    text = json.dumps(value, ensure_ascii=False)  # YAML has no surrogate pairs
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
 
 
 def reference_page() -> str:

@@ -8,9 +8,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dprep.analyses.profile import STAND_IN_TEXT
 from dprep.data.types import Kind, kind_of, parse_type
 from dprep.errors import counted
 from dprep.io.inputs import resolve
+from dprep.io.listing import is_pattern
 from dprep.io.storage import redacted
 from dprep.reference import flow
 from dprep.report.findings import Row, findings_of
@@ -43,18 +45,21 @@ def starter_job(rows: Sequence[Row], data: str, csv: Any, job: Path, target: str
         source = "${DPREP_INPUT}"
     lines += [f"input: {flow({'path': source, 'csv': csv} if csv else source)}"]
     if ids:
-        lines += [*_comment("Likely ids, which steps take only by name."), f"passthrough: {flow(ids)}"]
+        lines += [
+            *_comment("Likely ids, which steps take only by name."),
+            f"passthrough: {flow(ids)}",
+        ]
     if target is not None:
         lines += [f"target: {flow(target)}"]
     lines += ["steps:"]
-    for entry in _entries(others, {row["column"] for row in rows}, target, rows[0]["rows"]):
+    for entry in _entries(others, {row["column"] for row in rows}, target):
         if entry.parameters.get("columns") != []:
             line = f"  {'' if entry.is_on else '# '}- {entry.step}: {flow(entry.parameters)}"
             lines += [*_comment(entry.reason, "  "), line, ""]
     return "\n".join([*lines, f"output: {flow(output)}", ""])
 
 
-def _entries(rows: Sequence[Row], taken: set[str], target: str | None, size: int) -> Iterator[Entry]:
+def _entries(rows: Sequence[Row], taken: set[str], target: str | None) -> Iterator[Entry]:
     def where(test: Callable[[Row], Any], among: Sequence[Row]) -> dict[str, Any]:
         return {"columns": [row["column"] for row in among if test(row)]}
 
@@ -73,23 +78,20 @@ def _entries(rows: Sequence[Row], taken: set[str], target: str | None, size: int
         if "int" not in row["type"] or max(-row["min"], row["max"]) < 2**53
     ]
     levels = [row for row in sound if _kind(row) in ("categorical", "boolean")]
-    if rows:
-        reason = "Draws the table as it came, in report.html among the results."
-        yield Entry(reason, "profile", {"pictures": True})
-    else:
-        yield Entry("Describes the table as it came.", "profile", {"columns": sorted(taken)})
+    # By default a step takes neither ids nor the target, and they may be all there is.
+    profile = {"pictures": True} | ({} if rows else {"columns": sorted(taken)})
+    yield Entry("Draws the table as it came, in report.html among the results.", "profile", profile)
     column = _unused("split", taken.__contains__)
     yield Entry(
         "If a model is to be tested, split first: later steps then learn from train alone.",
         "split",
-        {"fractions": {"train": 0.8, "test": 0.2}} | ({} if column == "split" else {"into": column}),
+        {"fractions": {"train": 0.8, "test": 0.2}}
+        | ({} if column == "split" else {"into": column}),
         target is not None,
     )
-    for row in varied:
-        if found := dict(findings_of(row)).get("stand-ins"):
-            name = '"{}"'.format(row["column"].replace('"', '""'))
-            values = [found] if _kind(row) == "numeric" else []
-            yield Entry(found, "derive", {"columns": {row["column"]: name + str(values)}}, False)
+    if rules := {r["column"]: _not_stand_in(r) for r in varied if "stand-ins" in _kinds(r)}:
+        reason = "Blanks values that may mean missing. Then add their columns to the steps below."
+        yield Entry(reason, "check", {"rules": rules, "action": "blank"}, False)
     yield Entry(
         "Empty or constant, so they tell nothing.",
         "drop",
@@ -111,7 +113,9 @@ def _entries(rows: Sequence[Row], taken: set[str], target: str | None, size: int
         "impute_median",
         where(_is_fillable, numbers),
     )
-    yield Entry("Fills with the commonest value.", "impute_mode", where(_is_fillable, levels), False)
+    yield Entry(
+        "Fills with the commonest value.", "impute_mode", where(_is_fillable, levels), False
+    )
     yield Entry("For models that need one scale.", "scale_zscore", where(bool, numbers), False)
     yield Entry(
         "For models that need numbers. With many levels, try encode_target or pool_rare.",

@@ -4,10 +4,11 @@ import gc
 import os
 import signal
 import sys
+from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from dprep.cli import display, explaining, running
+from dprep.cli import display, explaining, exploring, running
 from dprep.errors import Error, JobError, Terminated
 from dprep.version import VERSION
 
@@ -18,9 +19,18 @@ app = App(
     suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
-for module in (running, explaining):
+for module in (exploring, running, explaining):
     for command in module.COMMANDS:
         app.command(command)
+
+
+@app.command
+def completion(shell: Literal["bash", "zsh", "fish", "powershell"], /) -> None:
+    """Print the script with which a shell completes commands.
+
+    For bash, put this in ~/.bashrc: `eval "$(dprep completion bash)"`
+    """
+    print(app.generate_completion(shell=shell))
 
 
 def _terminate(*_: object) -> None:

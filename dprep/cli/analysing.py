@@ -5,7 +5,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dprep.cli.options import Running, here, parse_yaml
+from dprep.cli.options import Running, here, parse_yaml, step_names
 from dprep.cli.running import carry_out
 from dprep.data.source import Source
-from dprep.errors import Error, JobError, listed, unknown, writing
+from dprep.errors import Error, JobError, unknown, writing
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
 from dprep.io.storage import Location
-from dprep.registry import find, registered
+from dprep.registry import find
 from dprep.step import Analysis
 
 _MARK = b"dprep analyze"
@@ -48,24 +48,16 @@ class Result:
 
 def analysis_named(name: str) -> type[Analysis]:
     """The analysis of this name, or a refusal that offers the nearest."""
-    try:
-        kind = find(name)
-    except JobError:
-        raise JobError(unknown("analysis", name, analyses())) from None
-    if not issubclass(kind, Analysis):
-        raise JobError(f"{name} changes rows, so it needs a job. Analyses: {listed(analyses(), 40)}.")
-    return kind
-
-
-def analyses() -> list[str]:
-    """The names of all."""
-    return [name for name, kind in registered().items() if issubclass(kind, Analysis)]
+    with suppress(JobError):
+        if issubclass(kind := find(name), Analysis):
+            return kind
+    raise JobError(unknown("analysis", name, step_names(analyses=True)))
 
 
 def parameter(kind: type[Analysis], name: str, text: str) -> Any:
     """A value from the command line. It stays text, so that 007 and 1.50 can name columns."""
     if text.startswith(("[", "{")):
-        return parse_yaml(text, f"--{name}")
+        return parse_yaml(text)
     takes_list = name in kind.model_fields and "tuple[" in str(kind.model_fields[name].annotation)
     return text.split(",") if takes_list else text
 

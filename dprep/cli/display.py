@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dprep.errors import counted, listed, sized
+from dprep.errors import cell, counted, listed, sized
 
 SHOWN_ROWS = 40
 
@@ -42,14 +42,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
             Text(printable(header)), justify="right" if numbers else "left", overflow="fold"
         )
     for row in rows:
-        grid.add_row(*(Text(_cell(value)) for value in row))
+        grid.add_row(*(Text(printable(cell(value))) for value in row))
     Console(width=None if sys.stdout.isatty() else 160).print(grid)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return "" if value is None else f"{value:,}" if type(value) is int else printable(value)
 
 
 @contextmanager

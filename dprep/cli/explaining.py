@@ -1,9 +1,12 @@
 """The commands that explain steps and pipelines."""
 
 from pathlib import Path
+from typing import Annotated
 
-import dprep.cli.display as display
-from dprep.cli.options import Json
+from cyclopts import Parameter
+
+from dprep.cli import display
+from dprep.cli.options import Json, step_names
 
 
 def show(pipeline: Path, /, *, as_json: Json = False) -> None:
@@ -32,7 +35,13 @@ def show(pipeline: Path, /, *, as_json: Json = False) -> None:
     (display.print_json if as_json else display.show_learnt)(steps)
 
 
-def steps(name: str | None = None, /, *, markdown: bool = False, as_json: Json = False) -> None:
+def steps(
+    name: Annotated[str | None, Parameter(completer=step_names)] = None,
+    /,
+    *,
+    markdown: bool = False,
+    as_json: Json = False,
+) -> None:
     """List the steps and analyses, or explain one.
 
     Parameters

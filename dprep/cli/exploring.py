@@ -2,14 +2,15 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-import dprep.cli.display as display
-from dprep.cli.options import Running, here, parse_yaml
-from dprep.errors import JobError, blame, unknown, writing
+from dprep.cli import display
+from dprep.cli.options import Running, here, parse_yaml, step_names
+from dprep.errors import JobError, unknown, writing
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,7 +62,7 @@ def profile(
 
 
 def analyze(
-    name: str,
+    name: Annotated[str, Parameter(completer=partial(step_names, analyses=True))],
     input: Data,
     /,
     *,
@@ -125,12 +126,13 @@ def init(
 
     options = options or Running()
     if os.path.lexists(job):
-        raise JobError(f"{job} exists, and init replaces nothing. Give another name after the data.")
+        raise JobError(
+            f"{job} exists, and init replaces nothing. Give another name after the data."
+        )
     rows = _profile(input, options, scratch, approximate=approximate)[1].to_pylist()
     if target not in (None, *(names := [row["column"] for row in rows])):
-        with blame("--target"):
-            raise JobError(unknown("column", str(target), names))
-    csv = options.csv and parse_yaml(options.csv, "--csv")
+        raise JobError("--target: " + unknown("column", str(target), names))
+    csv = options.csv and parse_yaml(options.csv)
     text = f"# yaml-language-server: $schema={SCHEMA}\n{starter_job(rows, input, csv, job, target)}"
     schema = job.with_name(SCHEMA)
     with writing(job):

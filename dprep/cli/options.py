@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -43,20 +43,32 @@ def with_csv(job: "Job", text: str | None) -> "Job":
     """The job, with the options of --csv over those of its input."""
     if text is None:
         return job
-    from ruamel.yaml import YAML, YAMLError
-
     from dprep.io.dialect import Csv
 
-    try:
-        given = YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
-        given = None
-    if not isinstance(given, dict):
+    if not isinstance(given := parse_yaml(text), dict):
         raise JobError(f"""--csv takes a mapping, such as "{{delimiter: ';'}}", not {text!r}.""")
     source = job.settings.input
     options = Csv(**dict(source.csv or Csv()) | {str(key): each for key, each in given.items()})
     settings = job.settings.model_copy(update={"input": source.model_copy(update={"csv": options})})
     return replace(job, settings=settings)
+
+
+def parse_yaml(text: str) -> Any:
+    """An option's value as a job file would have it; the text itself, if that is no YAML."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        return text
+
+
+def step_names(context: Any = None, analyses: bool = False) -> list[str]:
+    """What a shell completes."""
+    from dprep.registry import registered
+    from dprep.step import Analysis
+
+    return [n for n, kind in registered().items() if issubclass(kind, Analysis) or not analyses]
 
 
 def here(path: str) -> str:

@@ -55,7 +55,9 @@ def show_profile(rows: Sequence[Row]) -> None:
             say()
     say(f"{counted(rows[0]['rows'], 'row')}, {counted(len(rows), 'column')}.")
     for kind, found in by_kind(rows):
-        named = (f"{row['column']} ({detail})" if detail else row["column"] for row, detail in found)
+        named = (
+            f"{row['column']} ({detail})" if detail else row["column"] for row, detail in found
+        )
         say(f"{kind.capitalize()}: {listed(named, 8)}".replace("\n", r"\n"))
 
 
@@ -64,4 +66,6 @@ def _brief(key: str, value: Any) -> Any:
         return value.partition("[")[0].partition("<")[0]
     if isinstance(value, float) and abs(value) < 1000:
         return float(f"{value:.4g}")
-    return f"{value[:21]}..." if key != "column" and isinstance(value, str) and value[24:] else value
+    return (
+        f"{value[:21]}..." if key != "column" and isinstance(value, str) and value[24:] else value
+    )

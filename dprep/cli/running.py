@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import dprep.cli.display as display
+from dprep.cli import display
 from dprep.cli.options import CsvOptions, Json, Memory, Running, here, with_csv
 from dprep.errors import JobError
 
@@ -67,6 +67,7 @@ def plan(
     input: list[str] | None = None,
     memory: Memory = None,
     csv: CsvOptions = None,
+    quiet: bool = False,
     as_json: Json = False,
 ) -> None:
     """Check a job, and print its passes, the columns that each reads, and the memory it needs.
@@ -77,25 +78,33 @@ def plan(
         The job file.
     input
         Read this instead of the job's input.
+    quiet
+        Only check the job, and print errors.
     """
     from dprep.job import read_job
     from dprep.preview import preview
 
     checked = read_job(job, input=input and list(map(here, input)), memory=memory)
     planned = preview(with_csv(checked, csv))
-    (display.print_json if as_json else display.show_plan)(planned)
+    if as_json or not quiet:
+        (display.print_json if as_json else display.show_plan)(planned)
 
 
-def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
+def carry_out(job: Any, options: Running, **overrides: Any) -> dict[str, Any]:
+    """Run a job as the options say, and return what run.json holds."""
     import dprep.runs as runs
     from dprep.job import read_job
 
     checked = read_job(job, overwrite=options.overwrite or None, memory=options.memory, **overrides)
     checked = with_csv(checked, options.csv)
     with display.progress_bars(options.quiet) as progress:
-        record = runs.run(
+        return runs.run(
             checked, workers=options.workers, scheduler=options.scheduler, progress=progress
         )
+
+
+def _run(job: Any, options: Running, overrides: dict[str, Any]) -> None:
+    record = carry_out(job, options, **overrides)
     if options.as_json:
         display.print_json(record)
     elif not options.quiet:

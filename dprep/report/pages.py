@@ -14,15 +14,14 @@ import pyarrow as pa
 from dprep.data import arrays
 from dprep.data.types import Names
 from dprep.engine.stage import Stage
-from dprep.errors import counted, listed, sized
+from dprep.errors import cell, counted, listed, sized
 from dprep.io.storage import redacted
 from dprep.learnt import Learnt
 from dprep.reference import flow
 from dprep.report import charts, findings, text
 from dprep.step import Analysis, Step
 
-SIGNATURE = '<!doctype html>\n<html lang="en" data-written-by="dprep">'
-"""What every page starts with."""
+_START = '<!doctype html>\n<html lang="en" data-written-by="dprep">'
 SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CARDS, SHOWN_BARS = 50, 20, 1000, 5000
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -57,6 +56,12 @@ def steps_fragment(steps: Iterable[tuple[Step, Names, Any]]) -> str:
 def run_fragment(record: Mapping[str, Any]) -> str:
     """The same for what run.json holds."""
     return _render("notebook.html", record=record, steps=record["steps"])
+
+
+def is_page(path: Path) -> bool:
+    """Whether a file is a page that dprep wrote."""
+    with path.open("rb") as file:
+        return file.read(len(_START)) == _START.encode()
 
 
 def _step(step: Step, columns: Names, learnt: Any) -> dict[str, Any]:
@@ -124,7 +129,7 @@ def _page(template: str, record: Mapping[str, Any], **values: Any) -> str:
     path = (record["output"] or {}).get("path") or record["input"]["path"][0]
     title = path.rstrip("/").rpartition("/")[2]
     page = _render(template, record=record, title=title, assets=assets, hashes=hashes, **values)
-    return f"{SIGNATURE}\n{page}\n"
+    return f"{_START}\n{page}\n"
 
 
 def _render(template: str, **values: Any) -> str:
@@ -142,7 +147,7 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = counted, listed, sized, text.cell, text.percent, text.rounded
+    formats = cell, counted, listed, sized, text.percent, text.rounded
     shapes = charts.bands, charts.bars, charts.box, charts.descent, findings.findings_of
     environment.filters |= {each.__name__: each for each in (*formats, *shapes)}
     environment.globals["kinds"] = findings.KINDS

@@ -5,13 +5,6 @@ from typing import Any
 import pyarrow as pa
 
 
-def cell(value: Any) -> str:
-    """A value in a table."""
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:,.6g}"
-    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
-
-
 def rounded(value: float | None) -> str:
     """A figure at a glance. No comma below 10,000, where it may be a year."""
     if value is None:
