@@ -80,7 +80,7 @@ def analyze(
     output
         Write the result to this Parquet file.
     parameters
-        The analysis's own, as in --by city --q 0.1,0.9. A value in [] or {} is YAML.
+        The analysis's own, as in --by city --q 0.1,0.9 --similarity true. In [] or {}, YAML.
     """
     from dprep.cli.analysing import analysed, analysis_named, free_file, is_result, parameter
     from dprep.cli.results import print_rows, show_result

@@ -62,10 +62,11 @@ def show_profile(rows: Sequence[Row]) -> None:
 
 
 def _brief(key: str, value: Any) -> Any:
+    """Short enough for 80 characters to hold a row. A time keeps its seconds."""
     if key == "type":
         return value.partition("[")[0].partition("<")[0]
     if isinstance(value, float) and abs(value) < 1000:
         return float(f"{value:.4g}")
-    return (
-        f"{value[:21]}..." if key != "column" and isinstance(value, str) and value[24:] else value
-    )
+    if key != "column" and isinstance(value, str) and len(value) > 20:
+        return f"{value[:19]}…"
+    return value
