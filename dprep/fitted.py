@@ -145,7 +145,7 @@ class Fitted:
                 file.write(to_json(step, inf_nan_mode="strings"))
             file.write(b"\n  ]\n}\n")
             for name, data in files.items():
-                place_of(name).write(data)
+                place_of(name).write(data.to_pybytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | Location) -> "Fitted":

@@ -34,6 +34,7 @@ from dprep.learnt import Learnt
 from dprep.opening import Destinations, OpenJob, check_partition_keys, open_job
 from dprep.opening import destinations as destinations
 from dprep.record import record_of
+from dprep.report import run_page
 from dprep.version import VERSION
 
 ONE_FILE_ROWS = 1_000_000
@@ -148,12 +149,15 @@ def _stage(
                 stage.learnt.check_room(shutil.disk_usage(results.work.path).free, "the disk")
     rows = _write_output(opened, execution, output) if output else None
     with writing(opened.results):
-        _write_results(opened, execution, results)
+        tables = _write_results(opened, execution, results)
+        report = results.add("report.html") if opened.job.settings.report else None
         record = record_of(opened, execution, rows)
         names = {name.split("/")[0] for name in results.change.new}
         record["files"] = sorted([*names, guards.RECORD])
         record["started"] = started.isoformat(timespec="seconds")
         record["seconds"] = round(time.time() - started.timestamp(), 3)
+        if report:
+            report.write(run_page(record, opened.plan.stages, tables).encode())
         results.add(guards.RECORD).write(json.dumps(record, indent=2).encode() + b"\n")
     return record
 

@@ -16,6 +16,7 @@ from support import assert_same, read
 
 import dprep
 from dprep.io import commit
+from dprep.job import read_job
 
 
 def snapshot(folder):
@@ -140,3 +141,28 @@ def test_a_disk_that_takes_no_more(jobs, tmp_path):
         done.stderr == f"cannot write {run.folder / 'out'}: File too large. Nothing was replaced.\n"
     )
     assert snapshot(tmp_path) == before
+
+
+def test_only_the_partitions_written_are_replaced(jobs, tmp_path):
+    output = {"path": tmp_path / "out", "partition_by": ["month", "day"]}
+
+    def run(days, values, steps=(), **keys):
+        source = jobs.write({"month": [1] * len(days), "day": days, "x": values})
+        job = {"input": source, "steps": list(steps), "output": output, "overwrite": "partitions"}
+        return job | keys
+
+    none = [{"sample": {"n": 0}}]
+    for job in (run([1], [0], none), run([1, 1, 2], [1, 2, 3]), run([3, 1], [4, 5])):
+        dprep.run(job | {"block_rows": 1})
+    dprep.run(run([2], [0], none))
+    assert pd.read_parquet(output["path"])[["day", "x"]].to_numpy().tolist() == [
+        [1, 5],
+        [2, 3],
+        [3, 4],
+    ]
+    refused(run([1], [0.5]), "'x' is int64 in the partitions .* would be double", tmp_path)
+    other = output | {"partition_by": "day"}
+    refused(run([1], [0], output=other), "partitioned by month, day, and the job by day", tmp_path)
+    refused(run([1], [0], output=output["path"]), "needs output: {path, partition_by}", tmp_path)
+    dprep.run(read_job(run([4], [6]), overwrite=True))  # as --overwrite does
+    assert len(pd.read_parquet(output["path"])) == 4
