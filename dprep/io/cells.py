@@ -33,6 +33,7 @@ ROW_BYTES = 2**21
 _HEAD_LINES = 200
 _MOST_REJECTS = 100_000
 _NUMBER = r"[-+]?[\d.,]*\d"
+_TOTALS = r'(?i)[",;|\t ]*((grand )?totals?|sum):?[" ]*[,;|\t].*'
 
 
 class Layout(NamedTuple):
@@ -51,7 +52,7 @@ def read_cells(
 ) -> tuple[Layout, Iterator[pa.RecordBatch]]:
     """A file's layout, and its rows without the blank ones. `folder` takes a copy meanwhile."""
     copy = folder / "text"
-    _decode(file, options.encoding, copy)
+    _decode(file, options, copy)
     with copy.open(encoding="utf-8") as text:
         head = list(islice(text, (options.skip or 0) + _HEAD_LINES))
     if len(head) <= (options.skip or 0) or not "".join(head).strip():
@@ -64,7 +65,7 @@ def read_cells(
     return layout, _batches(copy, layout, options, database, rows)
 
 
-def _decode(file: File, encoding: str | None, copy: Path) -> None:
+def _decode(file: File, options: Csv, copy: Path) -> None:
     """DuckDB alone reads no URL, few encodings, and no mix of line endings."""
     packing = PACKED.get(PurePosixPath(redacted(file.path)).suffix.lower())
     with io.BufferedReader(pa.input_stream(file.open(), packing)) as stream:
@@ -72,22 +73,33 @@ def _decode(file: File, encoding: str | None, copy: Path) -> None:
         if start.startswith((b"PK\3\4", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
             raise Error("it is not text, but a workbook, an archive or Parquet. Check its name.")
         marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-8" if start.startswith(codecs.BOM_UTF8) else encoding
+        encoding = "utf-8" if start.startswith(codecs.BOM_UTF8) else options.encoding
         text = io.TextIOWrapper(stream, encoding or ("utf-16" if marked else "utf-8"))
         remedy = "Name its encoding, as in csv: {encoding: cp1252} for Western Windows."
         with copy.open("w", encoding="utf-8", newline="") as out:
             try:
-                piece = text.read(2**18).removeprefix("\ufeff")
-                if "\0" in piece:
+                older, piece = "", text.read(2**18).removeprefix("\ufeff")
+                if "\0" in piece[:4]:
                     raise Error("it has zero bytes, as in csv: {encoding: utf-16-le}.")
                 while following := text.read(2**18):
-                    out.write(piece)
-                    piece = following
-                out.write(piece.rstrip("\n\x1a") + "\n")
+                    out.write(older)
+                    older, piece = piece, following
             except UnicodeError as error:
                 at = getattr(error, "start", 0)
                 near = getattr(error, "object", b"")[max(at - 12, 0) : at + 12]
                 raise Error(f"it is not {text.encoding} near {repr(near)[1:]}. {remedy}") from None
+            out.write(_without_footer(older + piece, options.skipfooter))
+
+
+def _without_footer(end: str, lines: int | None) -> str:
+    end = end.rstrip("\n\x1a")
+    last = end.rstrip(",;|\t\n ").rpartition("\n")[2]
+    if lines is None and re.fullmatch(_TOTALS, last):
+        raise Error(
+            f"its last row ({last[:60]!r}) may hold totals, which would spoil every statistic. "
+            "Leave it out with csv: {skipfooter: 1}, or keep it with {skipfooter: 0}."
+        )
+    return end.rsplit("\n", lines or 0)[0].rstrip("\n") + "\n"
 
 
 def _delimiter(head: list[str], options: Csv, database: Any, folder: Path) -> str:
@@ -127,20 +139,30 @@ def _layout(head: list[str], delimiter: str, options: Csv) -> Layout:
     if options.skip is None:
         at = next((i for i, row in enumerate(rows) if not _is_title(row[0], width)), 0)
     names, start, stop = rows[at]
-    if at and options.header is None and any(re.fullmatch(_NUMBER, name) for name in names):
+    below = [cells for cells, _, _ in rows[at + 1 :]]
+    if at and options.header is None and not _may_name(names):
         raise Error(
             f"line {rows[0][1] + 1} has too few names for {counted(width, 'column')}, and line "
             f"{start + 1} has numbers. Say which is the header, and what parts the cells, with "
             f"csv: {{skip: LINES, delimiter: CHARACTER}}."
         )
-    used = max(i + 1 for cells, _, _ in rows[at:] for i, cell in enumerate(cells) if cell)
+    used = max(i + 1 for cells in (names, *below) for i, cell in enumerate(cells) if cell)
     names = names[:used]  # spreadsheets save empty columns too
     if options.header is False:
         return Layout(delimiter, [f"column{i}" for i in range(len(names))], start, False)
+    if not all(names[1:]) and options.header is None and below and _may_name(below[0]):
+        raise Error(
+            f"line {start + 1} leaves columns without a name, so the header may be the next row. "
+            f"Say which, with csv: {{skip: {stop}}} or {{header: true}}."
+        )
     names = [name or f"column{i}" for i, name in enumerate(names)]
     refuse_repeats(names, f"line {start + 1}")
     padded = head[start].count(delimiter + " ") + head[start].count(" " + delimiter)
     return Layout(delimiter, names, stop, padded >= max(len(names) - 1, 1))
+
+
+def _may_name(cells: list[str]) -> bool:
+    return not any(re.fullmatch(_NUMBER, cell) for cell in cells)
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -37,7 +37,7 @@ Character = Annotated[str, Field(pattern=r"^[^\r\n]$"), BeforeValidator(_tab)]
 
 
 class Csv(Parameters):
-    """How CSV files are written, under DuckDB's names. What is left out is found from the files."""
+    """How CSV files are written, mostly in DuckDB's words. What is left out is found from them."""
 
     delimiter: Character | None = Field(None, description="What stands between cells.")
     quote: str = Field('"', max_length=1, description="What encloses a cell; '' for nothing.")
@@ -47,6 +47,7 @@ class Csv(Parameters):
         None, description="Such as cp1252. Default: UTF-8, or UTF-16 after its byte-order mark."
     )
     skip: int | None = Field(None, ge=0, description="The number of lines above the header.")
+    skipfooter: int | None = Field(None, ge=0, le=1000, description="And below the last row.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     null_padding: bool = Field(False, description="Fill rows that end early with missing values.")
     nullstr: NameList | None = Field(None, description="What means missing, besides an empty cell.")

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dprep.data import arrays
-from dprep.data.types import is_text
-from dprep.errors import Error
+from dprep.data.types import is_text, kind_of
+from dprep.errors import Error, counted
 from dprep.io.spellings import Spelling
 
 MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", *"?-.")
@@ -32,6 +32,12 @@ class Guess:
     example: str | None = None
     has_words: bool = False
     """Whether any of its values is more than a short code in capitals, such as NA could be."""
+    count: int = 0
+    """Its values so far, of which `others` do not look like numbers, such as `other`."""
+    others: int = 0
+    other: str = ""
+    is_measure: bool = False
+    """Whether it has a fraction, or anything else that a code such as C536379 would not."""
     is_stale: bool = False
     """Whether some cells were seen before the present spelling came to be tried."""
 
@@ -54,9 +60,11 @@ class Guess:
         if self.left[0] is not before:
             self.is_stale |= self.example is not None and len(self.left) > 1
         if self.left[0] is not before or self.example is None:
-            self.example = values[max(pc.index(pc.utf8_is_digit(values), _no()).as_py(), 0)].as_py()
+            self.example = (_unlike(values, r"-?\d+") or values)[0].as_py()
+        if self.type is None:
+            self._count(values, before)
         if not self.has_words:
-            self.has_words = bool(pc.match_substring_regex(values, "^[A-Z]{2,5}$").false_count)
+            self.has_words = len(_unlike(values, "[A-Z]{2,5}")) > 0
 
     def read(self, cells: pa.Array, database: Any) -> pa.Array:
         """The cells as values."""
@@ -68,6 +76,17 @@ class Guess:
         values, spelling = self._values(cells, trimmed)[0], self.left[0]
         return spelling.read(self.name, values, self.type or spelling.type, database)
 
+    def _count(self, values: pa.Array, before: Spelling) -> None:
+        if before.type == pa.float64() and self.count:
+            self.is_measure = True
+        self.count += len(values)
+        if kind_of(self.left[0].type) == "numeric":
+            return
+        others = _unlike(values, r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+        self.others += len(others)
+        self.other = self.other or "".join(others[:1].to_pylist())
+        self.is_measure = self.is_measure or len(_unlike(values, r"-?\w+([-/]\w+)*")) > 0
+
     def _values(self, cells: pa.Array, trimmed: pa.Array, keep: bool = False) -> tuple[Any, Any]:
         """The cells with nulls for gaps, and what stood in the gaps."""
         missing = pc.is_in(trimmed, arrays.texts([None, "", *self.marks]))
@@ -77,8 +96,8 @@ class Guess:
         return values, gaps
 
 
-def _no() -> pa.Scalar:
-    return arrays.from_numpy(np.zeros(1, bool))[0]
+def _unlike(values: pa.Array, pattern: str) -> pa.Array:
+    return values.filter(pc.invert(pc.match_substring_regex(values, f"^({pattern})$")))
 
 
 def refuse_doubts(guesses: Collection[Guess]) -> None:
@@ -93,6 +112,12 @@ def refuse_doubts(guesses: Collection[Guess]) -> None:
             raise Error(
                 f"column {each.name!r} has {each.example!r}, {spelling.doubt}; or keep it as text "
                 f"with {{types: {{{each.name}: string}}}}."
+            )
+        if each.is_text and each.is_measure and 0 < each.others <= each.count / 4:
+            raise Error(
+                f"column {each.name!r} holds numbers, but for {counted(each.others, 'cell')} such "
+                f"as {each.other!r:.60}. Mend those, list what means missing in csv: {{nullstr: "
+                f"[...]}}, or keep it all as text with {{types: {{{each.name}: string}}}}."
             )
 
 
