@@ -68,7 +68,7 @@ def read_cells(
 def _decode(file: File, options: Csv, copy: Path) -> None:
     """DuckDB alone reads no URL, few encodings, and no mix of line endings."""
     packing = PACKED.get(PurePosixPath(redacted(file.path)).suffix.lower())
-    with io.BufferedReader(pa.input_stream(file.open(), packing)) as stream:
+    with io.BufferedReader(pa.input_stream(file.open(in_order=True), packing)) as stream:
         start = stream.peek(4)
         if start.startswith((b"PK\3\4", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
             raise Error("it is not text, but a workbook, an archive or Parquet. Check its name.")

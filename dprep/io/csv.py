@@ -19,13 +19,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dprep.data.types import Names, Types, is_text, parse_type, plain
-from dprep.errors import Error, JobError, blame, listed, unknown, writing
+from dprep.errors import Error, InterruptedRunError, JobError, blame, listed, unknown, writing
 from dprep.io.cells import Layout, read_cells
 from dprep.io.dialect import Csv
 from dprep.io.guessing import MARKS, Guess, refuse_doubts, settle_marks
 from dprep.io.listing import File
 from dprep.io.spellings import spellings
-from dprep.io.storage import Location, redacted
+from dprep.io.storage import Location, as_os_errors, redacted
 from dprep.version import VERSION
 
 _THREADS = min(pa.cpu_count(), 4)
@@ -169,7 +169,11 @@ def _batches(text: Path) -> Iterator[pa.RecordBatch]:
 def _reading(file: File) -> Iterator[None]:
     with blame(redacted(file.path)):
         try:
-            yield
+            with as_os_errors():
+                yield
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             reason = str(error).strip().splitlines()[0].rstrip(".")
-            raise Error(f"cannot read it as CSV: {reason}.") from error
+            kind = (
+                InterruptedRunError if isinstance(error, ConnectionError | TimeoutError) else Error
+            )
+            raise kind(f"cannot read it as CSV: {reason}.") from error

@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from dprep.errors import Error, JobError
-from dprep.io.storage import filesystem_of, redacted
+from dprep.errors import Error, InterruptedRunError, JobError
+from dprep.io.marks import refuse_unfinished
+from dprep.io.storage import as_os_errors, filesystem_of, redacted
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _NOT_DATA = {
@@ -41,9 +42,12 @@ class File:
     version: str = ""
     """What changes when it is written again."""
 
-    def open(self) -> Any:
-        """What pyarrow reads it through."""
-        return self.filesystem.open(self.path) if self.filesystem else self.path
+    def open(self, in_order: bool = False) -> Any:
+        """What pyarrow reads it through. Reading ahead pays only if it is read `in_order`."""
+        if self.filesystem is None:
+            return self.path
+        options = {} if in_order else {"cache_type": "none"}
+        return self.filesystem.open(self.path, size=self.size, **options)
 
 
 def is_pattern(path: str) -> bool:
@@ -56,15 +60,21 @@ def list_files(paths: Sequence[str], storage_options: Mapping[str, Any]) -> list
     found, roots = [], []
     for path in paths:
         try:
-            filesystem, root, infos = _search(path, storage_options)
+            with as_os_errors():
+                filesystem, root, infos = _search(path, storage_options)
+                remote = None if "file" in filesystem.protocol else filesystem
+                if root is not None:
+                    refuse_unfinished(infos, remote)
         except (OSError, ValueError) as error:
-            raise Error(f"cannot list {redacted(path)}: {error}") from error
+            kind = (
+                InterruptedRunError if isinstance(error, ConnectionError | TimeoutError) else Error
+            )
+            raise kind(f"cannot list {redacted(path)}: {error}") from error
         if not infos:
             raise JobError(f"there is no Parquet or CSV file at {redacted(path)}.")
-        roots.append(root)
-        local = "file" in filesystem.protocol
+        roots.append(os.path.dirname(*infos) if root is None else root)
         ordered = sorted(infos, key=_natural)
-        found += [(name, infos[name], None if local else filesystem) for name in ordered]
+        found += [(name, infos[name], remote) for name in ordered]
     top = len(PurePosixPath(posixpath.commonpath([f"/{root}" for root in roots])).parts)
     return [
         File(name, info["size"], system, _folders(name, top), _version(info))
@@ -76,8 +86,8 @@ def _version(info: Mapping[str, Any]) -> str:
     return str(next((info[key] for key in ("ETag", "etag", "mtime") if key in info), ""))
 
 
-def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, Any]]:
-    """The file system, the folder that the search starts from, and what it tells of each file."""
+def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
+    """The file system, the folder searched (None for one named file), and each file's details."""
     import fsspec
 
     if "://" in path:
@@ -85,7 +95,7 @@ def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str, dict[str, 
     else:
         filesystem, path = fsspec.filesystem("file"), os.path.abspath(path)
     if filesystem.isfile(path):
-        return filesystem, os.path.dirname(path), {path: _info(filesystem, path)}
+        return filesystem, None, {path: _info(filesystem, path)}
     root = os.path.dirname(re.split(r"[*?[]", path)[0]) if is_pattern(path) else path
     if not is_pattern(path) and not filesystem.isdir(path):
         return filesystem, root, {}

@@ -19,7 +19,7 @@ def unify(schemas: Iterable[tuple[str, pa.Schema]]) -> dict[str, pa.DataType]:
         for name, type_ in zip(schema.names, schema.types, strict=True):
             known = types.get(name, type_)
             try:
-                types[name] = _widen(known, type_)
+                types[name] = widen(known, type_)
             except pa.ArrowException:
                 raise Error(
                     f"column {name!r} is {known} in {origin[name]}, but {type_} in {path}. "
@@ -66,7 +66,8 @@ def _same_values(array: pa.Array, type_: pa.DataType) -> bool:
     return is_text(array.type.value_type) and is_text(type_)
 
 
-def _widen(a: pa.DataType, b: pa.DataType) -> pa.DataType:
+def widen(a: pa.DataType, b: pa.DataType) -> pa.DataType:
+    """The narrowest type that holds both. Raises Arrow's error if there is none."""
     if a == b or pa.types.is_null(b):
         return a
     if pa.types.is_null(a):
