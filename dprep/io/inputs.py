@@ -95,6 +95,11 @@ class Folder(_Located):
 
     path: PathText = Field(description="A path or a URL.")
 
+    def resolved(self, base: Path) -> Self:
+        """With variables filled in, and a relative path started at `base`."""
+        path = resolve(self.path, base)
+        return self.model_copy(update={"path": path, "storage_options": self._options()})
+
     def location(self, base: Path) -> Location:
         """With variables filled in, and a relative path started at `base`."""
         return Location.of(resolve(self.path, base), self._options())
