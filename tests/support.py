@@ -152,3 +152,9 @@ def keyed(rows, seed=0):
             "n": gaps(rng.integers(-5, 5, rows).astype(np.int8)),
         }
     )
+
+
+def after(parts, action):
+    """A `progress` that acts once so many parts are done."""
+    done = count(1)
+    return lambda *_: lambda: action() if next(done) == parts else None

@@ -13,7 +13,7 @@ import dask
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, read
+from support import ROOT, after, read
 
 import dprep
 from dprep.errors import Terminated
@@ -36,12 +36,6 @@ def job(jobs, table):
     source = jobs.write(*(table[at : at + 60] for at in range(0, 240, 60)))
     with dask.config.set(num_workers=1):
         yield {"input": source, "steps": STEPS, "output": source.parent / "out", "block_rows": 60}
-
-
-def after(parts, action):
-    """A `progress` that acts once so many parts are done."""
-    done = count(1)
-    return lambda *_: lambda: action() if next(done) == parts else None
 
 
 def terminate():
@@ -71,8 +65,7 @@ def test_a_resumed_run_skips_what_was_done_and_writes_the_same_bits(job):
     skipped = []
     for stop in range(2, parts + 1, parts // 7):
         interrupt(job, stop)
-        again = count()
-        record = dprep.run(job, progress=lambda *_, again=again: lambda: next(again))
+        record = dprep.run(job)
         assert written(job) == want
         assert [s["rows_out"] for s in record["steps"]] == [s["rows_out"] for s in whole["steps"]]
         skipped.append(resumed(record))
