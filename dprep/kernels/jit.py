@@ -48,6 +48,12 @@ def helper(function: Function) -> Function:
     return function
 
 
+def borrowing(function: Function) -> Function:
+    """A helper that makes no array, and so need not count references to those that it is given."""
+    vars(function)["helper_options"] = {"_nrt": False}
+    return function
+
+
 def summing(function: Function) -> Function:
     """A helper whose sums may be taken in any fixed order, so that they can use vector code."""
     vars(function)["helper_options"] = {"fastmath": {"reassoc", "contract"}}

@@ -59,7 +59,8 @@ def _vector(element: Any) -> Any:
 def _call(builder: Any, name: str, *values: Any) -> Any:
     type_ = values[0].type
     signature = ir.FunctionType(type_, [type_] * len(values))
-    name = f"llvm.{name}.v{type_.count}{type_.element.intrinsic_name}"
+    lanes = f"v{type_.count}" if isinstance(type_, ir.VectorType) else ""
+    name = f"llvm.{name}.{lanes}{getattr(type_, 'element', type_).intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
@@ -118,6 +119,12 @@ def below(builder: Any, a: Any, b: Any) -> Any:
 def negative(builder: Any, a: Any) -> Any:
     """A bit for each integer below 0."""
     return _bits(builder, builder.icmp_signed("<", a, a.type(None)))
+
+
+@_operation()
+def lowest(builder: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set in one integer."""
+    return builder.cttz(bits, cgutils.false_bit)
 
 
 _lanewise = _operation()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dprep.kernels import lanes
-from dprep.kernels.jit import F2, F3, I1, I2, OutF2, Shape, helper, kernel
+from dprep.kernels.jit import F2, F3, I1, I2, OutF2, Shape, borrowing, helper, kernel
 
 Words3: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 3)]
 OutWords2: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 2, written=True)]
@@ -22,7 +22,7 @@ def _precedes(distance: float, row: int, other_distance: float, other_row: int) 
     return distance < other_distance or (distance == other_distance and row < other_row)
 
 
-@helper
+@borrowing
 def _offer(
     i: int, j: int, distance: float, y: F3, numbers: I1, bars: I2, best: F2, rows: I2
 ) -> None:
@@ -61,7 +61,7 @@ def keep(tile: F2, y: F3, numbers: I1, bars: I2, best: OutF2, rows: OutI2) -> No
                     _offer(i, j, tile[i, j], y, numbers, bars, best, rows)
 
 
-@helper
+@borrowing
 def _aim(i: int, left: OutWords2, squares: F2, reach: float, width: int) -> None:
     """Take from a query's squares what a column may add, if a point within reach is to come in."""
     groups, total = squares.shape[1], 0
@@ -74,29 +74,25 @@ def _aim(i: int, left: OutWords2, squares: F2, reach: float, width: int) -> None
     left[i, 0] = total
 
 
-@helper
-def _measure(i: int, panel: int, x: F2, y: F3, found: F2) -> None:
-    """The squares and the shared columns of a query and a panel, in the bits that `fold` gives."""
-    zero, one, width = lanes.spread(0.0), lanes.spread(1.0), x.shape[1]
-    total = shared = zero
+@borrowing
+def _measure(i: int, j: int, x: F2, y: F3) -> tuple[float, int]:
+    """The squares and the shared columns of a query and a point, in the bits that `fold` gives."""
+    total, shared, width = 0.0, 0, x.shape[1]
     for k in range(width):
-        a, b = lanes.spread(lanes.item(x, i * width + k)), lanes.load(y, (panel * width + k) * 8)
-        difference = lanes.minus(a, b)
-        shared = lanes.plus(shared, lanes.if_below(difference, lanes.spread(np.inf), one, zero))
-        difference = lanes.known(difference, zero)
-        total = lanes.times_plus(difference, difference, total)
-    lanes.store(found, 0, total)
-    lanes.store(found, 8, shared)
+        difference = lanes.item(x, i * width + k) - lanes.item(y, (j // 8 * width + k) * 8 + j % 8)
+        if difference == difference:
+            total, shared = lanes.times_plus(difference, difference, total), shared + 1
+    return total, shared
 
 
 @helper
-def _distance(squares: float, shared: float, width: int, tolerance: float) -> float:
+def _distance(squares: float, shared: int, width: int, tolerance: float) -> float:
     if tolerance:
         return 1.0 if abs(squares - 1) < tolerance else min(squares, 2.0)
     return math.sqrt(squares * width / shared if shared < width else squares)
 
 
-@helper
+@borrowing
 def _word(left: OutWords2, at: int) -> Any:
     return lanes.spread(lanes.item(left, at))
 
@@ -126,7 +122,7 @@ def sift(
     Returns the number of pairs that were measured.
     """
     depth, width, angles = left.shape[1], x.shape[1], tolerance > 0
-    found, measured, scale = np.empty((2, 8)), 0, scale / math.sqrt(width)
+    measured, scale = 0, scale / math.sqrt(width)
     step = max(_CACHED_VALUES // (16 * depth), 1)
     for i in range(len(x)):
         _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
@@ -148,16 +144,12 @@ def sift(
                     continue
                 passed = lanes.negative(t0) | lanes.negative(t1) << 16
                 passed |= lanes.negative(t2) << 32 | lanes.negative(t3) << 48
-                for part in range(8):
-                    bits = passed >> 8 * part & 255
-                    if bits == 0:
-                        continue
-                    i, half = first + part // 2, 2 * panel + part % 2
-                    _measure(i, half, x, y, found)
-                    measured += 8
-                    for lane in range(8):
-                        if bits >> lane & 1:
-                            distance = _distance(found[0, lane], found[1, lane], width, tolerance)
-                            _offer(i, 8 * half + lane, distance, y, numbers, bars, best, rows)
+                while passed:
+                    bit = lanes.lowest(passed)
+                    i, j, passed = first + bit // 16, 16 * panel + bit % 16, passed & passed - 1
+                    total, shared = _measure(i, j, x, y)
+                    distance = _distance(total, shared, width, tolerance)
+                    _offer(i, j, distance, y, numbers, bars, best, rows)
                     _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
+                    measured += 1
     return measured

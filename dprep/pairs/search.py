@@ -65,7 +65,7 @@ def search(
             if sieve and not rest and (inputs := sieve.inputs(y)):
                 measured = nearest.sift(*inputs, numbers[at], bars, best, rows)
                 # Many ties, or clusters too tight for 16 bits, make measuring all pairs quicker.
-                rest = 4 * (measured > len(queries) * len(y) // 2)
+                rest = 4 * (measured > len(queries) * len(y) // 8)
                 continue
             rest = max(rest - 1, 0)
             for own, x in tiles:
