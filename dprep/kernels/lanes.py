@@ -69,13 +69,13 @@ def _count_bits(builder: Any, combine: Any, a: Any, b: Any, count: Any) -> Any:
     return builder.bitcast(builder.add(before, _call(builder, "ctpop", combine(a, b))), count.type)
 
 
-def _pair_products(builder: Any, a: Any, b: Any, total: Any) -> Any:
+def _pair_products(builder: Any, a: Any, b: Any, before: Any) -> Any:
     """Written as LLVM knows it, so that it becomes one instruction where there is one."""
     halves, wide = (ir.VectorType(ir.IntType(bits), 32) for bits in (16, 32))
     products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (a, b)))
-    even, odd = (total.type(list(range(first, 32, 2))) for first in (0, 1))
+    even, odd = (before.type(list(range(first, 32, 2))) for first in (0, 1))
     sums = builder.add(*(builder.shuffle_vector(products, products, at) for at in (even, odd)))
-    return builder.add(total, sums)
+    return builder.add(before, sums)
 
 
 def _bits(builder: Any, flags: Any) -> Any:
@@ -125,6 +125,20 @@ def negative(builder: Any, a: Any) -> Any:
 def lowest(builder: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set in one integer."""
     return builder.cttz(bits, cgutils.false_bit)
+
+
+@_operation(lambda lanes: lanes.dtype)
+def total(builder: Any, a: Any) -> Any:
+    """The sum of eight floats, in a fixed order."""
+    for step in (4, 2, 1):
+        a = builder.fadd(a, builder.shuffle_vector(a, a, _COUNTS([at ^ step for at in range(8)])))
+    return builder.extract_element(a, ir.IntType(32)(0))
+
+
+@_operation(lambda address: types.voidptr)
+def pointer(builder: Any, address: Any) -> Any:
+    """For `numba.carray`, since a kernel can be given many arrays only by their addresses."""
+    return builder.inttoptr(address, cgutils.voidptr_t)
 
 
 _lanewise = _operation()

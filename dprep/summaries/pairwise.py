@@ -7,13 +7,11 @@ import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
-from dprep.data.types import Array, Floats, Names
-from dprep.kernels.pairwise import pair_sums
+from dprep.data.types import Floats, Names
 from dprep.summaries.comoments import CoMoments, outer
 from dprep.summaries.moments import Moments
 from dprep.summary import Fit, Summary
 
-_PANEL_VALUES = 2**19
 _CANCELLED = 1e-4
 """A pair that keeps less than this share of a column's squares is summed again by itself."""
 
@@ -55,6 +53,8 @@ class _PairMoments(Summary[CoMoments]):
     """The state has a second axis, for each column paired with itself and with each later one."""
 
     def partial(self, block: Block, groups: Groups) -> CoMoments:
+        from dprep.kernels.pairwise import pair_sums
+
         left, right = np.triu_indices(len(self.columns))
         self.check_size(len(groups), 72 * len(left))
         sums, slow = np.zeros((len(groups), len(left), 8)), np.ones(len(left), bool)
@@ -93,43 +93,16 @@ class _PairMoments(Summary[CoMoments]):
         return Pairwise(keys, *matrices)
 
 
-def _sums(block: Block, columns: Names) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """Each column's origin; and for i, j: the rows, and about it the sums of i, ii and ij.
+def _sums(block: Block, columns: Names) -> tuple[Floats, ...]:
+    """Each column's origin, which is the median of some of its values, and `all_sums` about it."""
+    from dprep.kernels.pairwise import all_sums
 
-    With gaps as zeros, one matrix product gives the last. The others are a column's own sums, less
-    those over the rows in which j is missing, which are usually few.
-    """
-    width, values, origin = len(columns), list[Array](), np.zeros(len(columns))
-    missing = np.zeros((width, block.rows), bool)
-    for j, name in enumerate(columns):
-        values.append(x := block[name].unmasked())
-        if (mask := block[name].mask()) is not None:
-            np.logical_not(mask, out=missing[j])
-        if np.isnan(x @ x):
-            missing[j] |= x != x
-        sample = slice(None, None, block.rows // 64 + 1)
-        if len(some := x[sample][~missing[j, sample]]) or len(some := x[~missing[j]]):
-            origin[j] = np.partition(some, len(some) // 2)[len(some) // 2]
-    gappy, bits = np.flatnonzero(missing.any(axis=1)).tolist(), np.packbits(missing, axis=1)
-    rows, first, second, products = np.zeros((4, width, width))
-    rows += block.rows
-    for j in gappy:
-        rows[j] -= np.count_nonzero(missing[j])
-        rows[:, j] -= np.bitwise_count(bits[j] & ~bits).sum(axis=1)
-    height = max(_PANEL_VALUES // width, 2048)
-    for start in range(0, block.rows, height):
-        z = np.empty((width, min(height, block.rows - start)))
-        gaps = {j: missing[j, start : start + height].nonzero()[0] for j in gappy}
-        for j, x in enumerate(values):
-            np.subtract(x[start : start + height], origin[j : j + 1], out=z[j])
-            if j in gaps:
-                z[j][gaps[j]] = 0
-        own = z @ z.T
-        products += own
-        first += (z @ np.ones(len(z.T)))[:, None]
-        second += own.diagonal()[:, None]
-        for j, at in gaps.items():
-            lost = z.take(at, axis=1, mode="clip")
-            first[:, j] -= lost @ np.ones(len(at))
-            second[:, j] -= np.vecdot(lost, lost)
-    return origin, rows, first, second, products
+    values, masks = [block[n].unmasked() for n in columns], [block[n].mask() for n in columns]
+    origin = np.zeros(len(columns))
+    for j, (x, mask) in enumerate(zip(values, masks, strict=True)):
+        for step in (block.rows // 64 + 1, 1):
+            some = x[::step] if mask is None else x[::step][mask[::step]]
+            if len(some := some[np.isfinite(some)]):
+                origin[j] = np.partition(some, len(some) // 2)[len(some) // 2]
+                break
+    return origin, *all_sums(values, masks, origin)
