@@ -128,6 +128,10 @@ class Pile(Protocol):
     def rows(self) -> int:
         """How many there are."""
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether they are in this process."""
+
     def load(self, columns: Names | None = None) -> Block:
         """All of them."""
 

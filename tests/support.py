@@ -42,6 +42,15 @@ def readings(rows=240, seed=0):
     )
 
 
+def other_tables():
+    """The job's `tables`, for `examples` to name."""
+    return {
+        "cities": pa.table({"name": ["Oslo", "Lima", "Kyiv"], "altitude": [23.0, 161.0, 179.0]}),
+        "repairs": pa.table({"sensor": ["s1", "s9", "s4", "s1"], "cost": [20.0, 5.0, 8.0, 12.0]}),
+        "later": readings(60, seed=2),
+    }
+
+
 def cuts(table):
     """The same rows as (files, block_rows): whole; uneven, with an empty file; in tiny blocks."""
     third, size = len(table) // 3, max(1, len(table) // 13)

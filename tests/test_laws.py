@@ -8,8 +8,9 @@ import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
-from support import assert_same, cuts, readings
+from support import assert_same, cuts, other_tables, readings
 
 import dprep
 from dprep.data.groups import Keys
@@ -25,6 +26,15 @@ EXAMPLES = {
 STEPS = {key: step for key, step in EXAMPLES.items() if not isinstance(step, Analysis)}
 UNSPLIT = {key: step for key, step in STEPS.items() if not isinstance(step, dprep.Split)}
 OPTIONS = {"passthrough": ["id"], "target": "label"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _other_tables(tmp_path_factory):
+    """In files, so that saved pipelines find them again."""
+    folder = tmp_path_factory.mktemp("tables")
+    OPTIONS["tables"] = {name: str(folder / f"{name}.parquet") for name in other_tables()}
+    for name, other in other_tables().items():
+        pq.write_table(other, OPTIONS["tables"][name])
 
 
 def each(examples):

@@ -13,6 +13,7 @@ from dprep.data.source import Held, Source
 from dprep.data.types import Ints, Names
 from dprep.engine.gather import Gatherer, Put, Sides, collected
 from dprep.engine.pieces import Cut, Pieces, cut, joined
+from dprep.io.scratch import load_all
 from dprep.movement import Exchange, Side
 
 
@@ -120,7 +121,7 @@ class _Homeward:
     order: Any
 
     def load(self) -> Block:
-        rows = joined([shelf[self.block].load() for shelf in self.shelves])
+        rows = joined(load_all([shelf[self.block] for shelf in self.shelves]))
         if (order := self.order.load()) is None:
             return rows
         back = np.empty_like(order)

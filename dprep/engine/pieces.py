@@ -10,6 +10,8 @@ import pyarrow as pa
 from dprep.data.block import Block
 from dprep.data.columns import ArrowColumn, Column
 from dprep.data.types import Array, Names
+from dprep.io.scratch import load_all
+from dprep.movement import Kept, Stored
 
 
 @dataclass(frozen=True)
@@ -91,23 +93,21 @@ class Pieces:
     def rows(self) -> int:
         return sum(self.sizes())
 
+    @property
+    def in_memory(self) -> bool:
+        return all(isinstance(block.shelf[self.bucket], Kept) for block in self.blocks)
+
     def load(self, columns: Names | None = None) -> Block:
         return next(self.batches(self.rows, columns))
 
     def batches(self, rows: int, columns: Names | None = None) -> Iterator[Block]:
-        held: list[Piece] = []
+        batch: list[Stored] = []
         size = 0
         for block in [each for each in self.blocks if each.sizes[self.bucket]] or self.blocks[:1]:
-            size += int(block.sizes[self.bucket])
-            if held and size > rows:
-                yield _emptied(held, columns)
-                size = int(block.sizes[self.bucket])
-            held.append(block.shelf[self.bucket].load())
-        yield _emptied(held, columns)
-
-
-def _emptied(held: list[Piece], columns: Names | None) -> Block:
-    """Let go of the pieces once they are joined, since a generator would keep them."""
-    rows = joined(held, columns)
-    held.clear()
-    return rows
+            more = int(block.sizes[self.bucket])
+            if batch and size + more > rows:
+                yield joined(load_all(batch), columns)
+                batch, size = [], 0
+            batch.append(block.shelf[self.bucket])
+            size += more
+        yield joined(load_all(batch), columns)

@@ -12,7 +12,7 @@ from dprep.engine.route import Route, Tap, sources, trace
 from dprep.engine.stage import Stage, bind
 from dprep.errors import Error, blame
 from dprep.learnt import Learnt, refuse_unlearnt
-from dprep.movement import Elsewhere, Scan
+from dprep.movement import Collect, Elsewhere, Scan
 from dprep.scope import Scope
 from dprep.summaries.counts import Counts
 from dprep.summary import Fit, Request, Summary, resume
@@ -239,7 +239,9 @@ def _next_guess(stage: Stage, running: _Running) -> Request:
     asked = list(_requests(running.asked))
     reads = {name for request in asked for name in request.reads}
     columns = stage.scope.columns or (tuple(stage.scope.types) if stage.effect.rebuilds else ())
-    only_counts = bool(columns) and reads <= {*stage.step.key_columns(), *stage.scope.part}
+    surveys = any(isinstance(each, Collect) and each.preliminary for each in asked)
+    only_keys = reads <= {*stage.step.key_columns(), *stage.scope.part}
+    only_counts = bool(columns) and (surveys or only_keys)
     numbers_rows = stage.fitted and not stage.effect.rebuilds and isinstance(asked[0], Scan)
     running.rounds += isinstance(asked[0], _Guess) or numbers_rows or not only_counts
     if running.rounds >= (1 if stage.fitted else stage.step.passes):
