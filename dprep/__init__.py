@@ -1,20 +1,23 @@
-"""Exact data preparation for Parquet tables larger than memory."""
+"""Exact data preparation for Parquet tables larger than memory.
+
+Type checkers read `__init__.pyi` in place of this file; `dprep/stub.py` writes it.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dprep.errors import Error as Error
 from dprep.errors import JobError as JobError
 from dprep.version import VERSION
 
-if TYPE_CHECKING:
-    from dprep.functions import distance_matrix as distance_matrix
-    from dprep.pipeline import Pipeline as Pipeline
-    from dprep.pipeline import load as load
-    from dprep.runs import run as run
-
 __version__ = VERSION
-_HOMES = {"Pipeline": "pipeline", "load": "pipeline", "run": "runs", "distance_matrix": "functions"}
+_HOMES = {
+    "Pipeline": "pipeline",
+    "load": "pipeline",
+    "run": "runs",
+    "distance_matrix": "functions",
+    "Input": "io.inputs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
 import numpy as np
@@ -10,6 +11,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from dprep.errors import JobError, unknown
 
 Place: TypeAlias = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class InPython:
+    """Tells type checkers of a type that a parameter takes too, and that no job file can hold."""
+
+    hint: Any
 
 
 def _name(value: Any) -> Any:

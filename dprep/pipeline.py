@@ -181,6 +181,13 @@ class Pipeline(Transformer):
         with self._working() as scratch:
             return self._fitted().bound(self._tables(scratch, new=True)).types
 
+    def _repr_html_(self) -> str:
+        from dprep.report import steps_fragment
+
+        fitted = self.fitted_.steps if hasattr(self, "fitted_") else []
+        is_current = fitted and [each.step for each in fitted] == list(self.steps)
+        return steps_fragment(fitted if is_current else [(step, (), None) for step in self.steps])
+
     def __repr__(self) -> str:
         roles = ("passthrough", "target")
         changed = (f", {n}={getattr(self, n)!r}" for n in roles if getattr(self, n))

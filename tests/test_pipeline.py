@@ -141,3 +141,11 @@ def test_the_first_saved_format_opens(tmp_path):
 def test_refusals(call, words):
     with pytest.raises(dprep.Error, match=words):
         call()
+
+
+def test_a_notebook_shows_what_was_learnt_and_names_stay_text():
+    pipeline = dprep.Pipeline([dprep.ScaleCenter()])
+    assert "scale_center" in pipeline._repr_html_()
+    shown = pipeline.fit({"<b>x": [70.0, 84.0]})._repr_html_()
+    assert ("77" in shown, "&lt;b&gt;x" in shown, "<b>x" in shown) == (True, True, False)
+    assert "77" not in pipeline.set_params(steps=[dprep.ScaleMinMax()])._repr_html_()

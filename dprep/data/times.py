@@ -14,6 +14,7 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.types import Array, kind_of
 from dprep.errors import Error, JobError
+from dprep.parameters import InPython
 
 DAY = 86_400 * 10**9
 _UNITS = {
@@ -60,9 +61,9 @@ def _span(value: Any) -> Any:
     return value
 
 
-Span = Annotated[int | str, BeforeValidator(_span)]
+Span = Annotated[int | str, BeforeValidator(_span), InPython(timedelta)]
 """A number of rows, or a duration."""
-Interval = Annotated[int | float | str, BeforeValidator(_span)]
+Interval = Annotated[int | float | str, BeforeValidator(_span), InPython(timedelta)]
 """A difference between two numbers, or a duration."""
 
 

@@ -25,7 +25,7 @@ from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Ints, Names
 from dprep.errors import Error, JobError, counted, listed, unknown
 from dprep.kernels import binned, draws, shares
-from dprep.parameters import Name, NameList
+from dprep.parameters import InPython, Name, NameList
 from dprep.registry import register
 from dprep.scope import PART, Effect, Made, Scope
 from dprep.step import Step
@@ -45,6 +45,7 @@ def _times(value: Any) -> Any:
 Times = Annotated[
     tuple[int | float | str, ...],
     BeforeValidator(_times, json_schema_input_type=float | str | list[float | str]),
+    InPython(datetime.date | list[datetime.date]),
 ]
 
 

@@ -1,7 +1,7 @@
 """Columns: choosing, naming and typing them."""
 
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
 from pydantic import Field, field_validator
@@ -10,7 +10,7 @@ from dprep.data.block import Block
 from dprep.data.casting import converted
 from dprep.data.types import HIDDEN, Names, kind_of, parse_type, visible
 from dprep.errors import Error, JobError, unknown
-from dprep.parameters import Name
+from dprep.parameters import InPython, Name
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope, Selector
 from dprep.step import SelectingStep, Selection, Step
@@ -118,7 +118,7 @@ class Cast(Step):
     To round, or to read other formats, use `derive`.
     """
 
-    types: dict[Name, str] = Field(
+    types: dict[Name, Annotated[str, InPython(Any)]] = Field(
         min_length=1,
         description="Column: int, float, string, bool, date, time, timestamp or category; or one "
         "of Arrow's types, such as int8, float32, decimal(10, 2) and timestamp[ms, tz=UTC].",
