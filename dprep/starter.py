@@ -129,7 +129,7 @@ def _paths(data: str, folder: Path) -> tuple[str, str]:
     """Input and output, from the job's folder. The output is new, and outside the input."""
     path = resolve(data, Path.cwd())
     root = Path(os.path.dirname(re.split(r"[*?[]", path)[0]) if is_pattern(path) else path)
-    name = re.sub(r"\W+", "_", Path(redacted(data)).name.partition(".")[0]).strip("_") or "data"
+    name = re.sub(r"\W+", "_", Path(redacted(path)).name.partition(".")[0]).strip("_") or "data"
     is_inside = (folder / "out").is_relative_to(root.resolve())
     output = str(root.resolve().parent / f"{name}_prepared" if is_inside else folder / "out" / name)
     output = _unused(output, lambda each: os.path.lexists(each) or os.path.lexists(f"{each}.dprep"))

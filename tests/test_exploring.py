@@ -237,7 +237,7 @@ def test_progress_shows_on_a_terminal_alone(cli):
 
 
 def test_ctrl_c_stops_cleanly(cli):
-    endless = "analyze", "em", "in.parquet", "--iterations", "100000000"
+    endless = "analyze", "em", "in.parquet", "--iterations", "500000"
     code, shown = in_terminal(*endless, stop_at=b"pass 1")
     assert (code, os.listdir()) == (130, ["in.parquet"])
     assert shown.endswith("\x1b[?25hStopped. Nothing was replaced.\r\n"), "with the cursor back"

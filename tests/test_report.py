@@ -11,6 +11,8 @@ from support import WEATHER
 
 import dprep
 from dprep.cli import main
+from dprep.fitted import Fitted
+from dprep.learnt import Learnt
 from dprep.report import run_fragment, steps_fragment
 from dprep.report.findings import findings_of
 
@@ -157,8 +159,7 @@ def test_names_and_values_stay_text(jobs, visit):
     policy = page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none'")
     assert "unsafe" not in policy
-    fitted = dprep.Pipeline([dprep.ImputeMean(columns=[MARKUP])]).fit(data)
-    for fragment in fitted._repr_html_(), run_fragment(run.record):
+    for fragment in steps_fragment(Fitted.load(run.results).steps), run_fragment(run.record):
         assert "&lt;img" in fragment
         assert "<img" not in fragment
 
@@ -168,6 +169,10 @@ def test_no_credential_is_shown():
     fragment = steps_fragment([(step, (), None)])
     assert "s3://bucket/t.parquet" in fragment
     assert "secret" not in fragment
+
+
+def test_a_step_of_ones_own_need_not_show_what_it_learnt():
+    assert "scale_zscore" in steps_fragment([(dprep.ScaleZScore(), ("x",), Learnt())])
 
 
 def test_500_columns(jobs, visit):

@@ -91,7 +91,7 @@ def heat(names: Sequence[str], matrix: Floats) -> Heat:
 
 def descent(changes: Sequence[float]) -> tuple[str, int, int]:
     """EM's changes as the points of a line, and the powers of ten at its top and its bottom."""
-    powers = np.log10(np.clip(changes, 1e-16, 1e16))
+    powers = np.log10(np.clip(np.nan_to_num(changes), 1e-16, 1e16))
     top = math.ceil(powers.max())
     bottom = min(math.floor(powers.min()), top - 1)
     points = zip(np.linspace(0, 300, len(powers)), (top - powers) / (top - bottom), strict=True)

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,12 +72,9 @@ def _step(step: Step, columns: Names, learnt: Any) -> dict[str, Any]:
     view = {"step": step.step_name(), "columns": columns, "parameters": flow(given)[1:-1]}
     if not isinstance(learnt, Learnt):
         return view
-    changes = getattr(learnt, "changes", ())
-    return view | {
-        "table": _corner(learnt.table(columns)),
-        "notes": learnt.notes(columns),
-        "changes": changes,
-    }
+    with suppress(NotImplementedError):  # which must not cost a step of one's own its run
+        view["table"] = _corner(learnt.table(columns))
+    return view | {"notes": learnt.notes(columns), "changes": getattr(learnt, "changes", ())}
 
 
 def _result(stage: Stage, table: pa.Table) -> dict[str, Any]:
