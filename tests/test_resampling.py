@@ -90,9 +90,8 @@ def test_the_bootstrap_tends_to_that_of_all_possible_resamples(statistic, size):
 def test_the_bca_interval_is_scipys(statistic):
     x = np.random.default_rng(3).exponential(size=(2, 40)).cumsum(axis=0)
     names = columns_for(statistic)
-    got = dprep.bootstrap(
-        pa.table(list(x), ["x", "y"]), statistic=statistic, columns=names, resamples=50_000
-    )
+    parameters = {"statistic": statistic, "columns": names, "interval": "bca"}
+    got = dprep.bootstrap(pa.table(list(x), ["x", "y"]), resamples=50_000, **parameters)
     want = stats.bootstrap(
         x[: len(names)],
         lambda *x, axis: STATISTICS[statistic](x),
@@ -101,6 +100,29 @@ def test_the_bca_interval_is_scipys(statistic):
         rng=0,
     )
     assert (got.low[0], got.high[0]) == pytest.approx(want.confidence_interval, abs=0.1 * got.se[0])
+
+
+@pytest.mark.parametrize(("statistic", "power"), [("variance", 1), ("std", 0.5)])
+@pytest.mark.parametrize("scale", [1, 1e100])
+def test_the_studentized_interval_is_that_of_its_definition(statistic, power, scale):
+    rng, n = np.random.default_rng(3), 40
+    x = rng.gamma(4, size=n)
+
+    def se(x):
+        kurtosis = stats.kurtosis(x, axis=-1, fisher=False)
+        return x.var(axis=-1, ddof=1) * np.sqrt((kurtosis - (n - 3) / (n - 1)) / n)
+
+    drawn = rng.choice(x, (50_000, n))
+    errors = (drawn.var(axis=1, ddof=1) - x.var()) / se(drawn)
+    want = x.var(ddof=1) - se(x) * np.quantile(errors, [0.975, 0.025])
+    table = {"x": [None, *(x + 1e6) * scale]}
+    got = dprep.bootstrap(table, statistic=statistic, resamples=50_000)
+    assert (got.low[0], got.high[0]) == pytest.approx((want * scale**2) ** power, 0.02)
+
+
+def test_a_variance_of_mostly_equal_values_has_no_upper_bound():
+    got = dprep.bootstrap({"x": [1, 1, 1, 2]}, statistic="variance")
+    assert 0 <= got.low[0] < got.estimate[0] < got.high[0] == np.inf
 
 
 @pytest.mark.parametrize("statistic", STATISTICS)
@@ -116,6 +138,7 @@ def test_a_group_that_spans_tiles_and_buckets(jobs, statistic):
     se = np.sqrt(theory[statistic] / np.count_nonzero(~gaps & (group == 1)))
     assert floats(got["se"])[1] == pytest.approx(se, 0.2)
     assert abs(floats(got["bias"])[1]) < se / 2
+    assert floats(got["high"])[1] - floats(got["low"])[1] == pytest.approx(2 * 1.96 * se, 0.2)
 
 
 def test_resamples_are_multinomial():
@@ -136,13 +159,21 @@ def test_resamples_are_multinomial():
 @pytest.mark.parametrize("analysis", [dprep.jackknife, dprep.bootstrap])
 @pytest.mark.parametrize("statistic", STATISTICS)
 def test_95_percent_intervals_cover_about_95_percent(analysis, statistic):
-    rng, groups = np.random.default_rng(1), 1000
+    rng, groups = np.random.default_rng(1), 2000
     group = np.arange(groups).repeat(rng.integers(150, 250, groups))
     x, noise = rng.normal(size=(2, len(group)))
     table = pa.table({"x": 5 + 2 * x, "y": 0.6 * x + 0.8 * noise, "g": group})
     truth = {"mean": 5, "variance": 4, "std": 2, "median": 5, "correlation": 0.6}[statistic]
     got = analysis(table, statistic=statistic, columns=columns_for(statistic), by="g")
-    assert 0.925 < ((got.low <= truth) & (truth <= got.high)).mean() < 0.975
+    assert 0.93 < ((got.low <= truth) & (truth <= got.high)).mean() < 0.97
+
+
+def test_the_bootstrap_covers_the_variance_of_few_values():
+    """BCa would cover 89%."""
+    group = np.arange(3000).repeat(20)
+    table = pa.table({"x": np.random.default_rng(1).normal(size=len(group)), "g": group})
+    got = dprep.bootstrap(table, statistic="variance", by="g")
+    assert 0.93 < ((got.low <= 1) & (got.high >= 1)).mean() < 0.97
 
 
 @pytest.mark.parametrize("name", ["jackknife", "bootstrap"])
@@ -158,7 +189,7 @@ def test_groups_that_are_constant_or_too_small(jobs, name, statistic):
 
 def test_one_far_outlier_does_not_blur_the_resamples_without_it():
     x = np.r_[1e12, np.random.default_rng(2).normal(size=99)]
-    assert 0.7 < dprep.bootstrap(pa.table({"x": x}), statistic="std").low[0] < 1
+    assert 0.7 < dprep.bootstrap(pa.table({"x": x}), statistic="std", interval="bca").low[0] < 1
 
 
 @pytest.mark.parametrize(
@@ -172,6 +203,7 @@ def test_one_far_outlier_does_not_blur_the_resamples_without_it():
         ("jackknife", {"statistic": "correlation"}, "needs two columns"),
         ("jackknife", {"statistic": "median"}, "'inf' has infinite"),
         ("bootstrap", {"statistic": "median"}, "'inf' has infinite"),
+        ("bootstrap", {"interval": "studentized"}, "for variance and std"),
         ("bootstrap", {}, "'inf' has 2 infinite"),
     ],
 )

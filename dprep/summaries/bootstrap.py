@@ -18,7 +18,7 @@ from dprep.kernels.draws import TILE
 from dprep.movement import Exchange
 from dprep.summaries.comoments import CoMoments
 from dprep.summaries.counts import Ranking, rank_rows
-from dprep.summaries.jackknife import acceleration
+from dprep.summaries.jackknife import acceleration, kurtosis
 from dprep.summaries.medians import resample_medians
 from dprep.summaries.regression import central
 from dprep.summaries.resamples import BATCH, Resampling, finished, tile_draws
@@ -29,16 +29,19 @@ _GROUP, _TILE = HIDDEN + "group", HIDDEN + "tile"
 
 
 def bootstrap(of: Resampling) -> Fit[Estimates]:
-    """The estimate and its acceleration take a pass each, and then come the resamples."""
+    """The estimate and the sample's shape take a pass each, and then come the resamples."""
     statistic = of.statistic
     if statistic.name == "median":
         return (yield from resample_medians(of))
     ranking, (groups, moments) = yield from together(rank_rows(statistic.by), statistic.moments())
-    skew = (yield from acceleration(statistic, groups, moments)) if of.interval == "bca" else None
-    if skew is not None and of.size:
-        skew *= np.sqrt(moments.rows / of.size)
+    shape = None
+    if of.interval == "studentized":
+        shape = yield from kurtosis(statistic, groups, moments)
+    elif of.interval == "bca":
+        shape = yield from acceleration(statistic, groups, moments)
+        shape *= np.sqrt(moments.rows / of.size) if of.size else 1
     streams, estimate = draws.stream_keys(of.seed, "bootstrap", len(groups)), statistic.of(moments)
-    tiles = _Tiles(of, ranking, of.bucket_rows(ranking.sizes), streams, estimate, skew)
+    tiles = _Tiles(of, ranking, of.bucket_rows(ranking.sizes), streams, moments, shape)
     return finished(groups, moments.rows, estimate, (yield from tiles.descriptions()))
 
 
@@ -50,15 +53,16 @@ class _Tiles:
     ranking: Ranking
     bucket_rows: int
     streams: Array
-    estimate: Floats
-    skew: Floats | None
+    sample: CoMoments
+    shape: Floats | None
+    """For BCa the acceleration, and for a studentized interval the kurtosis."""
 
     def descriptions(self) -> Fit[Floats]:
         statistic, sizes = self.of.statistic, self.ranking.sizes
         scatter = partial(self.scatter, np.cumsum(sizes) - sizes)
         buckets, reads = int(sizes.sum()) // self.bucket_rows + 1, statistic.columns + statistic.by
         stored = yield Exchange(reads, buckets, scatter, self.work, "stored")
-        described = np.full((*self.estimate.shape, 4), np.nan)
+        described = np.full((*self.sample.rows.shape, 4), np.nan)
 
         def shares() -> Iterator[tuple[int, CoMoments]]:
             for groups, whole, rest in (each.load() for each in stored):
@@ -67,13 +71,19 @@ class _Tiles:
 
         for group, pieces in groupby(shares(), lambda share: share[0]):
             total = reduce(CoMoments.merge, (piece for _, piece in pieces))
-            values = statistic.of(total).reshape(-1, self.of.resamples)
-            described[group] = self.described(values, group)
+            whole = (each.reshape(-1, self.of.resamples, *each.shape[1:]) for each in total)
+            described[group] = self.described(CoMoments(*whole), group)
         return described
 
-    def described(self, values: Floats, groups: Ints | int) -> Floats:
-        skew = None if self.skew is None else self.skew[groups]
-        return self.of.described(values, self.estimate[groups], skew)
+    def described(self, resamples: CoMoments, groups: Ints | int) -> Floats:
+        sample = CoMoments(*(each[groups] for each in self.sample))
+        values, estimate = map(self.of.statistic.of, (resamples, sample))
+        shape = None if self.shape is None else self.shape[groups]
+        if shape is None or self.of.interval == "bca":
+            return self.of.described(values, estimate, shape)
+        described = self.of.described(values, estimate)
+        described[..., 2:] = self.of.studentized(resamples, sample, shape)
+        return described
 
     def scatter(self, starts: Ints, block: Block) -> tuple[Block, Ints]:
         group, rank = self.ranking.of(block)
@@ -95,12 +105,22 @@ class _Tiles:
             batch = slice(first, first + step)
             start, stop = edges[first], edges[min(first + step, len(groups))]
             x = statistic.values(rows.slice(start, stop))
+            if self.of.interval == "studentized":
+                x = np.hstack([x, self.scores(x, group[start:stop]) ** 2])
             moments = self.resampled(x, groups[batch], sizes[batch], tile[edges[:-1][batch]])
-            described[batch] = self.described(statistic.of(moments), groups[batch])
+            described[batch] = self.described(moments, groups[batch])
             for at in np.flatnonzero(sizes[batch] < self.ranking.sizes[groups[batch]]):
                 flat = (each[at].reshape(-1, *each.shape[3:]).copy() for each in moments)
                 rest.append((int(groups[first + at]), CoMoments(*flat)))
         return groups, described, rest
+
+    def scores(self, x: Floats, group: Ints) -> Floats:
+        """Each value's z-score in its group."""
+        rows, mean, squares = (
+            each[group].reshape(len(group), -1).T[:, None]
+            for each in (self.sample.rows, self.sample.mean, self.sample.scatter)
+        )
+        return np.asarray((x - mean) / np.sqrt(np.where(squares > 0, squares / rows.clip(1), 1)))
 
     def resampled(self, x: Floats, groups: Ints, sizes: Ints, first_tile: Ints) -> CoMoments:
         """Co-moments with the axes (groups, units, resamples), of groups one after another."""

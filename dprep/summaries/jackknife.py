@@ -1,5 +1,6 @@
 """The jackknife in closed form: what leaving out a row changes follows from that row alone."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,6 +47,13 @@ def acceleration(statistic: Statistic, groups: Keys, moments: CoMoments) -> Fit[
     squares, cubes = second - first * mean, third - 3 * mean * second + 2 * first * mean**2
     varies = squares > ROUNDING * second
     return np.where(varies, -cubes / 6 / np.where(varies, squares, 1) ** 1.5, 0)
+
+
+def kurtosis(statistic: Statistic, groups: Keys, moments: CoMoments) -> Fit[Floats]:
+    """The mean fourth power of the z-scores, from the spread of the changes in the variance."""
+    variance, n = replace(statistic, name="variance", ddof=0), np.maximum(moments.rows, 1)
+    first, second, _ = yield from _sum_changes(variance, groups, moments)
+    return np.asarray(1 + (n * second - first**2) * (1 - 1 / n) ** 4)
 
 
 def _sum_changes(statistic: Statistic, groups: Keys, moments: CoMoments) -> Fit[Floats]:

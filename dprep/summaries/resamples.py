@@ -14,7 +14,10 @@ from dprep.data.budget import budget
 from dprep.data.groups import Keys
 from dprep.data.types import Floats, Ints
 from dprep.kernels.draws import TILE
+from dprep.summaries.comoments import CoMoments
 from dprep.summaries.statistics import Estimates, Statistic
+
+Interval = Literal["studentized", "bca", "percentile"]
 
 BATCH = 2**19
 """The numbers, over groups and resamples, that a bucket works on at a time."""
@@ -28,7 +31,7 @@ class Resampling:
     resamples: int
     size: int | None
     confidence: float
-    interval: Literal["bca", "percentile"]
+    interval: Interval
     seed: int
 
     def bucket_rows(self, sizes: Ints) -> int:
@@ -48,8 +51,10 @@ class Resampling:
             np.where(values == values, values - estimate, 0),
         )
         bias = errors.sum(axis=-1, keepdims=True) / n
-        squares = np.maximum(np.vecdot(errors, errors)[..., None] - n * bias**2, 0)
-        se, shares = np.sqrt(squares / (n - 1)), 0.5 + np.array([-0.5, 0.5]) * self.confidence
+        unit = np.maximum(abs(bias), abs(errors[..., :1])).clip(1e-300)  # or squares may overflow
+        scaled = errors / unit
+        squares = np.maximum(np.vecdot(scaled, scaled)[..., None] - n * (bias / unit) ** 2, 0)
+        se, shares = unit * np.sqrt(squares / (n - 1)), self._tails
         if skew is not None:
             from scipy.special import ndtr, ndtri
 
@@ -59,11 +64,45 @@ class Resampling:
             z0 = ndtri(0.5 - above.clip(1 - n, n - 1) / n / 2)
             z = z0 + ndtri(shares)
             shares = np.nan_to_num(ndtr(z0 + z / np.maximum(1 - skew[..., None] * z, 1e-9)))
-        position = np.maximum(count - 1, 0) * shares
-        below, above = (
-            np.take_along_axis(values, way(position).astype(int), -1) for way in (np.floor, np.ceil)
-        )
-        return np.concatenate([bias, se, below + (above - below) * (position % 1)], axis=-1)
+        return np.concatenate([bias, se, _quantiles(values, shares)], axis=-1)
+
+    def studentized(self, resamples: CoMoments, sample: CoMoments, kurtosis: Floats) -> Floats:
+        """The bootstrap-t interval of a variance or std.
+
+        The resamples' second variable is the square of the first's z-score in the sample, from
+        which their kurtosis follows. Each one's error is measured by its own standard error.
+        """
+        ddof, n, scatter = self.statistic.ddof, resamples.rows, resamples.scatter
+        rows, mean, squares = (each.reshape(*kurtosis.shape, 1) for each in sample[:2] + sample[3:])
+        with np.errstate(all="ignore"):
+            variance, own = squares / rows, scatter[..., 0, 0]
+            shift = 2 * (resamples.mean[..., 0] - mean + resamples.residue[..., 0]) / variance
+            fourth = scatter[..., 1, 1] - 2 * shift * scatter[..., 0, 1] + shift * (shift * own)
+            se = _relative_se(np.nan_to_num(1 + n * fourth * (variance / own) ** 2), n)
+            errors = np.where(n > max(ddof, 1), (1 - variance * (n - ddof) / own) / se, np.nan)
+            reach = _quantiles(np.sort(errors), self._tails[::-1])
+            reach *= _relative_se(kurtosis[..., None], self.size or rows)
+            ends = np.where(variance > 0, (1 - reach).clip(0), 1) * squares / (rows - ddof)
+        ends = np.where(rows > ddof, ends, np.nan)
+        return ends if self.statistic.name == "variance" else np.sqrt(ends)
+
+    @property
+    def _tails(self) -> Floats:
+        return 0.5 + np.array([-0.5, 0.5]) * self.confidence
+
+
+def _relative_se(kurtosis: Floats, n: Floats | int) -> Floats:
+    """That of a variance."""
+    return np.asarray(np.sqrt((kurtosis.clip(1, n) - 1 + np.divide(2, n - 1)) / n))
+
+
+def _quantiles(values: Floats, shares: Floats) -> Floats:
+    """Of values sorted along the last axis, with NaN last."""
+    position = np.maximum((values == values).sum(axis=-1, keepdims=True) - 1, 0) * shares
+    below, above = (
+        np.take_along_axis(values, way(position).astype(int), -1) for way in (np.floor, np.ceil)
+    )
+    return np.where(np.isinf(below), below, below + (above - below) * (position % 1))
 
 
 def finished(groups: Keys, count: Floats, estimate: Floats, described: Floats) -> Estimates:
