@@ -204,5 +204,5 @@ def test_unfinished_output_is_refused(job, tmp_path):
     for path in paths:
         with pytest.raises(dprep.Error, match="unfinished output of dprep"):
             dprep.run(copy | {"input": path})
-    one = shutil.copy(job["output"] / "label=warm/part-00001.parquet", tmp_path)
+    one = shutil.copy(next(job["output"].glob("*/*.parquet")), tmp_path)
     assert dprep.run(copy | {"input": one})["output"]["rows"]
