@@ -1,6 +1,8 @@
-"""Nearest neighbours, imputing from them, and distance matrices."""
+"""Nearest neighbours, imputing from them, and distance matrices.
 
-import os
+A matrix of 20,000 rows itself takes 3,200 MB. Where SciPy and scikit-learn both have a metric and
+one is always the faster, only that one is timed.
+"""
 
 from harness import Benchmark
 
@@ -83,15 +85,25 @@ def _scipy(metric, **more):
     return scipy
 
 
-def _scikit_learn(metric, n_jobs=1):
+def _scikit_learn(metric, n_jobs=1, prepare=lambda x: x):
     """Those of its metrics that stand on BLAS use both cores as they are."""
 
     def scikit_learn(source, target):
         from sklearn.metrics import pairwise_distances
 
-        pairwise_distances(_points(source), metric=metric, n_jobs=n_jobs)
+        pairwise_distances(prepare(_points(source)), metric=metric, n_jobs=n_jobs)
 
     return scikit_learn
+
+
+def _centred(x):
+    return x - x.mean(axis=1, keepdims=True)
+
+
+def _whitened(x):
+    import numpy as np
+
+    return x @ np.linalg.cholesky(np.linalg.inv(np.cov(x.T)))
 
 
 def _dask_ml(metric):
@@ -127,58 +139,75 @@ class ManhattanMatrix(_Matrix, Benchmark):
     scikit_learn, dask_ml = _scikit_learn("manhattan", n_jobs=-1), _dask_ml("manhattan")
 
 
-# With their peers, the other metrics would add half an hour.
-if os.environ.get("DPREP_BENCH_ALL_METRICS"):
+class ChebyshevMatrix(_Matrix, Benchmark):
+    """Chebyshev matrix of 32 columns, into memory."""
 
-    class CosineMatrix(_Matrix, Benchmark):
-        """Cosine matrix of 32 columns, into memory."""
+    dprep, scipy = _dprep("chebyshev"), _scipy("chebyshev")
 
-        dprep, scipy, scikit_learn = _dprep("cosine"), _scipy("cosine"), _scikit_learn("cosine")
 
-    class MatchingMatrix(_Matrix, Benchmark):
-        """Matching matrix of 256 bits, into memory."""
+class MinkowskiMatrix(_Matrix, Benchmark):
+    """Minkowski matrix (p = 3) of 32 columns, into memory."""
 
-        table = "bits"
-        dprep, scipy = _dprep("matching"), _scipy("hamming")
+    also_warm = False
+    dprep, scipy = _dprep("minkowski", p=3), _scipy("minkowski", p=3)
 
-    class ChebyshevMatrix(_Matrix, Benchmark):
-        """Chebyshev matrix of 32 columns, into memory."""
 
-        dprep, scipy = _dprep("chebyshev"), _scipy("chebyshev")
+class CosineMatrix(_Matrix, Benchmark):
+    """Cosine matrix of 32 columns, into memory."""
 
-    class MinkowskiMatrix(_Matrix, Benchmark):
-        """Minkowski matrix (p = 3) of 32 columns, into memory."""
+    dprep, scikit_learn = _dprep("cosine"), _scikit_learn("cosine")
 
-        dprep, scipy = _dprep("minkowski", p=3), _scipy("minkowski", p=3)
 
-    class CorrelationMatrix(_Matrix, Benchmark):
-        """Correlation matrix of 32 columns, into memory."""
+class CorrelationMatrix(_Matrix, Benchmark):
+    """Correlation matrix of 32 columns, into memory."""
 
-        dprep, scipy = _dprep("correlation"), _scipy("correlation")
+    dprep, scikit_learn = _dprep("correlation"), _scikit_learn("cosine", prepare=_centred)
 
-    class MahalanobisMatrix(_Matrix, Benchmark):
-        """Mahalanobis matrix of 32 columns, into memory."""
 
-        dprep, scipy = _dprep("mahalanobis"), _scipy("mahalanobis")
+class MahalanobisMatrix(_Matrix, Benchmark):
+    """Mahalanobis matrix of 32 columns, into memory."""
 
-    class DotMatrix(_Matrix, Benchmark):
-        """Dot products of 32 columns, into memory."""
+    dprep, scikit_learn = _dprep("mahalanobis"), _scikit_learn("euclidean", prepare=_whitened)
 
-        dprep = _dprep("dot", similarity=True)
 
-        def scikit_learn(source, target):
-            from sklearn.metrics.pairwise import linear_kernel
+class DotMatrix(_Matrix, Benchmark):
+    """Dot products of 32 columns, into memory."""
 
-            linear_kernel(_points(source))
+    dprep = _dprep("dot", similarity=True)
 
-    class HammingMatrix(_Matrix, Benchmark):
-        """Hamming matrix of 256 bits, into memory."""
+    def scikit_learn(source, target):
+        from sklearn.metrics.pairwise import linear_kernel
 
-        table = "bits"
-        dprep, scipy = _dprep("hamming"), _scipy("hamming")
+        linear_kernel(_points(source))
 
-    class JaccardMatrix(_Matrix, Benchmark):
-        """Jaccard matrix of 256 bits, into memory."""
 
-        table = "bits"
-        dprep, scipy = _dprep("jaccard"), _scipy("jaccard")
+class JaccardMatrix(_Matrix, Benchmark):
+    """Jaccard matrix of 256 bits, into memory."""
+
+    table = "bits"
+    dprep, scipy = _dprep("jaccard"), _scipy("jaccard")
+
+
+class HammingMatrix(_Matrix, Benchmark):
+    """Hamming and matching matrix of 256 bits, into memory.
+
+    SciPy has one metric for both: the share of bits that differ.
+    """
+
+    table = "bits"
+    dprep, dprep_matching, scipy = _dprep("hamming"), _dprep("matching"), _scipy("hamming")
+
+
+class DistanceSums(_Matrix, Benchmark):
+    """Each row's sum of Euclidean distances in 32 columns, with no matrix held."""
+
+    def dprep(source, target):
+        import dprep
+
+        dprep.distance_matrix(source).sum(axis=1).compute()
+
+    def scikit_learn(source, target):
+        from sklearn.metrics import pairwise_distances_chunked
+
+        options = {"reduce_func": lambda strip, start: strip.sum(axis=1), "working_memory": 16}
+        list(pairwise_distances_chunked(_points(source), **options))

@@ -1,9 +1,11 @@
 """A Dask Array that computes in half the memory."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import dask.config
 import dask.threaded
 from dask.array.core import Array
 from dask.base import get_scheduler
@@ -27,9 +29,15 @@ class Matrix(Array):
                 "max_distance."
             )
         name, measure, x, y = self.recipe
-        on_threads = get_scheduler(collections=[self]) is dask.threaded.get
-        if options or name != self.name or not on_threads:
+        if options or name != self.name or not self._is_for_threads():
             return super().compute(**options)  # type: ignore[no-untyped-call]
-        left = x.compute()
+        left = x.compute(scheduler=dask.threaded.get)
+        right = left if y is x else y.compute(scheduler=dask.threaded.get)
         with ThreadPoolExecutor(thread_count()) as pool:
-            return measure(left, left if y is x else y.compute(), pool.map)
+            return measure(left, right, pool.map)
+
+    def _is_for_threads(self) -> bool:
+        """To ask Dask is to import distributed, without which there can be no client."""
+        if "distributed" not in sys.modules and dask.config.get("scheduler", None) is None:
+            return True
+        return get_scheduler(collections=[self]) is dask.threaded.get
