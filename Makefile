@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test faults lint bench docs
 
 demo: $(VENV)/has-dprep
 	$(BIN)/dprep run jobs/weather.yaml --overwrite
@@ -11,6 +11,9 @@ demo: $(VENV)/has-dprep
 
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n 2
+
+faults: $(VENV)/has-test
+	DPREP_FAULT_MOMENTS=20 $(BIN)/pytest -q tests/test_faults.py
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -21,8 +24,10 @@ bench: $(VENV)/has-bench
 	$(BIN)/python -m compileall -q dprep
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
-docs: $(VENV)/has-dprep
+docs: $(VENV)/has-test
 	$(BIN)/dprep steps --markdown > docs/reference.md
+	$(BIN)/python -m dprep.stub
+	$(BIN)/ruff format --quiet dprep/__init__.pyi
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dprep needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -33,7 +33,7 @@ from dprep.job import Job, read_job
 from dprep.learnt import Learnt
 from dprep.opening import Destinations, OpenJob, check_partition_keys, open_job
 from dprep.opening import destinations as destinations
-from dprep.record import record_of
+from dprep.record import Record, record_of
 from dprep.report import run_page
 from dprep.version import VERSION
 
@@ -66,7 +66,7 @@ def run(
         opened = open_job(job, workspace.scratch)
         fingerprint = opened.fingerprint()
         if workspace.recovered == fingerprint and (record := _finished(opened)):
-            return record
+            return Record(record)
         _find_stale(opened, folders)
         with nullcontext(runner) if runner else connect(workers, scheduler) as runner:
             _check_cluster(opened, runner, places)
@@ -82,7 +82,7 @@ def run(
         opened.check_unchanged()
         _find_stale(opened, folders)  # again, since a run may be long
         workspace.commit()
-    return record
+    return Record(record)
 
 
 def check(job: Job, runner: Runner) -> OpenJob:
