@@ -8,7 +8,7 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from dprep.cli import display, explaining, exploring, running
+from dprep.cli import display, explaining, exploring, running, submitting
 from dprep.errors import Error, JobError, Terminated
 from dprep.version import VERSION
 
@@ -19,7 +19,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     default_parameter=Parameter(negative=()),
 )
-for module in (exploring, running, explaining):
+for module in (exploring, running, submitting, explaining):
     for command in module.COMMANDS:
         app.command(command)
 

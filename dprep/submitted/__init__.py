@@ -1,0 +1,1 @@
+"""Jobs that outlive the command that sent them to a cluster."""
