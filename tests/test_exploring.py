@@ -249,6 +249,7 @@ def test_version_and_completion(cli):
     function = re.search(r"complete .*-F (\w+) dprep", script)[1]
     for line, want in {
         "pro": "profile",
+        "profile in": "in.parquet",
         "run --sch": "--scheduler",
         "analyze boo": "bootstrap",
     }.items():

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from dprep.cli import display
-from dprep.cli.options import Running, here, parse_yaml, step_names
+from dprep.cli.options import PathOrUrl, Running, here, parse_yaml, step_names
 from dprep.errors import JobError, unknown, writing
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Data = Annotated[
-    str, Parameter(help="Parquet or CSV: a file, a folder, a quoted pattern or a URL.")
+    PathOrUrl, Parameter(help="Parquet or CSV: a file, a folder, a quoted pattern or a URL.")
 ]
 Approximate = Annotated[
     bool, Parameter(help="Take one pass, and estimate distinct counts, quartiles and modes.")
 ]
 Scratch = Annotated[
-    str | None, Parameter(help="A folder for temporary files, which all workers must reach.")
+    PathOrUrl | None, Parameter(help="A folder for temporary files, which all workers must reach.")
 ]
 SCHEMA = "dprep.schema.json"
 

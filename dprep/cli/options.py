@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -10,6 +11,10 @@ from dprep.errors import JobError
 
 if TYPE_CHECKING:
     from dprep.job import Job
+
+    PathOrUrl = str
+else:  # always text, so that a URL keeps its slashes; Path has shells complete the names of files
+    PathOrUrl = str | Path
 
 CsvOptions = Annotated[
     str | None,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from dprep.cli import display
-from dprep.cli.options import CsvOptions, Json, Memory, Running, here, with_csv
+from dprep.cli.options import CsvOptions, Json, Memory, PathOrUrl, Running, here, with_csv
 from dprep.errors import JobError
 
 
@@ -12,8 +12,8 @@ def run(
     job: Path,
     /,
     *,
-    input: list[str] | None = None,
-    output: str | None = None,
+    input: list[PathOrUrl] | None = None,
+    output: PathOrUrl | None = None,
     options: Running | None = None,
 ) -> None:
     """Fit a job's steps and write its output.
@@ -32,9 +32,9 @@ def run(
 
 
 def apply(
-    pipeline: str,
-    input: str,
-    output: str,
+    pipeline: PathOrUrl,
+    input: PathOrUrl,
+    output: PathOrUrl,
     /,
     *,
     table: list[str] | None = None,
@@ -64,7 +64,7 @@ def plan(
     job: Path,
     /,
     *,
-    input: list[str] | None = None,
+    input: list[PathOrUrl] | None = None,
     memory: Memory = None,
     csv: CsvOptions = None,
     quiet: bool = False,
