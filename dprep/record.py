@@ -12,8 +12,19 @@ from dprep.engine.stage import Stage
 from dprep.errors import listed
 from dprep.learnt import Learnt
 from dprep.opening import OpenJob
+from dprep.report import run_fragment
 from dprep.step import Analysis
 from dprep.version import VERSION
+
+
+class Record(dict[str, Any]):
+    """What run.json holds: a dict like any other, which a notebook shows as a table of steps."""
+
+    def _repr_html_(self) -> str:
+        return run_fragment(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # so that whoever is sent one needs no dprep
 
 
 def record_of(opened: OpenJob, execution: Execution, rows: int | None) -> dict[str, Any]:
@@ -47,6 +58,7 @@ def record_of(opened: OpenJob, execution: Execution, rows: int | None) -> dict[s
 
 def _step_record(stage: Stage, counter: Any) -> dict[str, Any]:
     """Rows and cells are counted as the output is written, for the steps that it depends on."""
+    counter = counter or getattr(stage.prepared, "tally", None)  # a step that made a new table
     counts, columns = dict(counter or {}), stage.scope.columns
     notes = [stage.skipped] if stage.skipped else []
     if isinstance(stage.learnt, Learnt) and not stage.skipped:
