@@ -52,7 +52,9 @@ class Index:
 
     def find(self, keys: Sequence[pa.Array], hashes: Array | None = None) -> Ints:
         """For other rows with the same types, the first row here with their key, or else -1."""
-        found = probe(self.slots, hash_rows(keys) if hashes is None else hashes, False)
+        found = probe(
+            np.require(self.slots, None, "W"), hash_rows(keys) if hashes is None else hashes, False
+        )
         hits = np.flatnonzero(found >= 0)
         wrong = hits[~_same(_taken(keys, hits), _taken(self.keys, found[hits]))]
         if len(wrong):
@@ -73,7 +75,12 @@ def _taken(keys: Sequence[pa.Array], positions: Ints) -> list[pa.Array]:
 
 
 def _end_to_end(a: pa.Array, b: pa.Array) -> pa.Array:
-    return pa.concat_arrays([a, b] if a.type == b.type else [canonical(a), canonical(b)])
+    return pa.concat_arrays([a, b] if _share_levels(a, b) else [canonical(a), canonical(b)])
+
+
+def _share_levels(a: pa.Array, b: pa.Array) -> bool:
+    coded = pa.types.is_dictionary(a.type) and a.type == b.type
+    return bool(coded and len(a.dictionary) < len(a) and a.dictionary.equals(b.dictionary))
 
 
 def _codes(array: pa.Array) -> Ints:
@@ -90,7 +97,8 @@ def _first_equal(keys: Sequence[pa.Array]) -> Ints:
 def _same(left: Sequence[pa.Array], right: Sequence[pa.Array]) -> Flags:
     same = np.ones(len(left[0]), bool)
     for a, b in zip(left, right, strict=True) if len(same) else ():
-        if not (pa.types.is_primitive(a.type) or is_text(a.type)) or a.type == pa.null():
+        simple = pa.types.is_primitive(plain(a.type)) or is_text(plain(a.type))
+        if not simple or a.type == pa.null() or _share_levels(a, b):
             same &= np.equal(*np.split(_codes(_end_to_end(a, b)), 2))
             continue
         a, b = canonical(a), canonical(b)

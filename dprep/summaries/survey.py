@@ -33,6 +33,11 @@ class Surveyed:
     """The bytes that each stands for."""
 
     @property
+    def row_bytes(self) -> float:
+        """The size of an average row."""
+        return self.bytes / max(self.rows, 1)
+
+    @property
     def buckets(self) -> int:
         """How many the table fills."""
         return buckets_for(self.bytes)

@@ -1,0 +1,75 @@
+"""Joins in which a left row has one match at most, and so can stay where it is.
+
+A small right table goes to every block. Otherwise it is dealt to buckets, each block sends its
+distinct keys there, and the values that they find come home.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from dprep.data import arrays
+from dprep.data.block import Block
+from dprep.data.hashing import hash_rows, spread_over
+from dprep.data.matching import Index
+from dprep.data.types import HIDDEN, Flags, Ints, Types
+from dprep.joins.sides import Right, Sides, buckets_by_key, gather_right
+from dprep.movement import Elsewhere, Exchange, Pile, Side
+from dprep.summaries.survey import buckets_for, survey
+from dprep.summary import Fit
+
+_FOUND, _HASH = HIDDEN + "found", HIDDEN + "hash"
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Where a block finds its matches."""
+
+    sides: Sides
+    right: Right | Side[Block]
+
+    def of(self, block: Block) -> tuple[Flags, dict[str, pa.Array]]:
+        """Which rows have a match, and the values that each brings."""
+        keys = self.sides.left(block)
+        if isinstance(self.right, Right):
+            found = self.right.find(keys)
+            return found >= 0, self.sides.picked(self.right.rows, found)
+        answers, (_, codes) = self.right.of(block), Index.of(keys).numbered()
+        matched = arrays.to_numpy(answers[_FOUND].arrow()).take(codes)
+        return matched, self.sides.picked(answers, codes)
+
+
+def look_up(sides: Sides, types: Types) -> Fit[Lookup]:
+    """Prepare for left rows with these columns."""
+    size, right = yield from gather_right(sides)
+    if right is not None:
+        return Lookup(sides, right)
+    left = yield from survey({name: types[name] for name in sides.left_keys})
+    buckets = buckets_for(size.bytes + left.bytes + left.rows * size.bytes / size.rows)
+    deal = Exchange(tuple(sides.right_types), buckets, partial(_deal, sides, buckets))
+    piles = yield Elsewhere(sides.table, deal)
+    ask, answer = partial(_ask, sides, buckets), partial(_answer, sides, piles)
+    return Lookup(sides, (yield Exchange(sides.left_keys, buckets, ask, answer, "side")))
+
+
+def _deal(sides: Sides, buckets: int, block: Block) -> tuple[Block, Ints]:
+    rows = block.write({name: block[name].arrow() for name in block.columns})
+    distinct = Right(sides, rows).distinct()
+    rows = rows.take(distinct) if len(distinct) < rows.rows else rows
+    return rows, buckets_by_key(sides.right(rows), buckets)
+
+
+def _ask(sides: Sides, buckets: int, block: Block) -> tuple[Block, Ints]:
+    hashes = hash_rows(keys := sides.left(block))
+    distinct = Index.of(keys, hashes).distinct()
+    sent = {**dict(zip(sides.left_keys, keys, strict=True)), _HASH: hashes}
+    return block.write(sent).take(distinct), spread_over(hashes.take(distinct), buckets)
+
+
+def _answer(sides: Sides, piles: list[Pile], bucket: int, rows: Block) -> Block:
+    right = Right(sides, piles[bucket].load())
+    found = right.find(sides.left(rows), arrays.to_numpy(rows[_HASH].arrow()))
+    values = {**sides.picked(right.rows, found), _FOUND: np.asarray(found >= 0)}
+    return Block({}, rows.rows).write(values)
