@@ -23,6 +23,8 @@ class Benchmark:
 
     table = "measurements"
     rows = 32_000_000
+    others = ()
+    """The names and rows of other tables that the job reads, at any scale."""
     writes_output = True
     also_warm = False
     """Also time each function in a process that has already called it on a small table."""
@@ -59,7 +61,8 @@ def measure(benchmark, contender, source, warm=False):
         (work / "job.json").write_text(json.dumps(job))
         arguments = ["-m", "dprep", "run", "--quiet", str(work / "job.json")]
     try:
-        for file in source.iterdir():  # so that every contender finds the input in the page cache
+        folders = [source, *(table_folder(*other) for other in benchmark.others)]
+        for file in [file for folder in folders for file in folder.iterdir()]:  # into the cache
             with file.open("rb", 0) as stream:
                 while stream.read(2**22):
                     pass

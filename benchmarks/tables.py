@@ -34,6 +34,25 @@ def customers(rng, start, rows):
     return table.append_column("customer", pa.array(rng.integers(100_000, size=rows)))
 
 
+def orders(rng, start, rows):
+    """The same with 1M customers, 8.4M products and 7 weekdays, all in random order.
+
+    Of 32M rows, a quarter repeat the customer, channel and weekday of an earlier one.
+    """
+    table = measurements(rng, start, rows)
+    for name, levels in {"customer": 1_000_000, "product": 8_400_000, "weekday": 7}.items():
+        table = table.append_column(name, pa.array(rng.integers(levels, size=rows)))
+    return table
+
+
+def products(rng, start, rows):
+    """Distinct keys for `orders`, in no order, with two floats and a text column of 50 levels."""
+    keys = np.arange(start, start + rows) * 2_654_435_761 % 8_400_000
+    brands = pa.array([f"brand-{level:02}" for level in range(50)])
+    numbers = {name: rng.gamma(2, 10, rows) for name in ("price", "weight")}
+    return pa.table({"product": keys, **numbers, "brand": brands.take(rng.integers(50, size=rows))})
+
+
 def points(rng, start, rows):
     """32 complete float columns."""
     return pa.table({f"x{j}": rng.normal(size=rows) for j in range(32)})

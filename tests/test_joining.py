@@ -33,8 +33,8 @@ def oracle(left, right, keys, how):
         query = f"SELECT * FROM a {how} JOIN b ON {on} ORDER BY id"
     else:
         merged = ", ".join(f"coalesce(a.{key}, b.{key}) AS {key}" for key in keys)
-        query = f"""SELECT a.* REPLACE ({merged}), b.row FROM a {how.replace("outer", "full")} JOIN b
-            ON {on} ORDER BY a.id, b.row"""
+        rows = f"a {how.replace('outer', 'full')} JOIN b ON {on}"
+        query = f"SELECT a.* REPLACE ({merged}), b.row FROM {rows} ORDER BY a.id, b.row"
     return duckdb.connect().register("a", left).register("b", right).sql(query).to_arrow_table()
 
 

@@ -198,6 +198,7 @@ def _keys_of(block: Block, by: Names) -> tuple[Keys, Ints | None]:
 
 def canonical(array: pa.Array) -> pa.Array:
     """Values in the one form that keys compare in: NaN is null, -0.0 is 0.0, text is a string."""
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
     if pa.types.is_floating(type_ := plain(array.type)):
         return arrays.from_numpy(arrays.to_floats(array.cast(type_)) + 0.0)
     type_ = pa.string() if is_text(type_) else type_

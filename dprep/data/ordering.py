@@ -99,7 +99,15 @@ def _words(array: pa.Array, against: pa.Array | None) -> Array:
 
 
 def _plain(array: pa.Array) -> pa.Array:
-    array = canonical(array.storage if isinstance(array, pa.ExtensionArray) else array)
+    """As text or bytes. A decimal's sort as it does once they are big-endian, and unsigned."""
+    array = canonical(array)
+    if pa.types.is_decimal(array.type):
+        width, (valid, data) = array.type.byte_width, array.buffers()
+        flipped = np.frombuffer(data, np.uint8, (array.offset + len(array)) * width)
+        flipped = flipped.reshape(-1, width)[:, ::-1].copy()
+        flipped[:, 0] ^= 0x80
+        buffers = [valid, pa.py_buffer(flipped)]
+        array = pa.Array.from_buffers(pa.binary(width), len(array), buffers, offset=array.offset)
     return array.cast(pa.binary()) if pa.types.is_fixed_size_binary(array.type) else array
 
 

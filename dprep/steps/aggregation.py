@@ -107,7 +107,7 @@ class Aggregate(PerKeyStep):
 
 @register
 class MergeRows(PerKeyStep):
-    """Merge the rows that share a key into one, taking each column's value from those that have one.
+    """Merge the rows that share a key into one, filling each column from the rows that have it.
 
     Rows come out sorted by key, with their columns in place. `first` and `last` go by row order, so
     `sort` first to prefer the newest, and `mode` takes the least of equally common values. Columns
