@@ -61,7 +61,7 @@ def read_cells(
         head, options.delimiter or _delimiter(head, options, database, folder), options
     )
     row_bytes = sum(map(len, head)) / len(head) + 8 * len(layout.names)
-    rows = max(1, int(budget().block_bytes / 2 / row_bytes))
+    rows = max(1, int(budget().block_bytes / row_bytes))
     return layout, _batches(copy, layout, options, database, rows)
 
 

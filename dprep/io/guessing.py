@@ -38,6 +38,8 @@ class Guess:
     other: str = ""
     is_measure: bool = False
     """Whether it has a fraction, or anything else that a code such as C536379 would not."""
+    is_clean: bool = True
+    """Whether no cell is a mark, or has spaces round it."""
     is_stale: bool = False
     """Whether some cells were seen before the present spelling came to be tried."""
 
@@ -48,14 +50,25 @@ class Guess:
             return is_text(self.type)
         return self.example is not None and len(self.left) == 1
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether cells that fit its spelling need no closer look. A user's mark may fit it."""
+        return self.is_clean and self.marks is MARKS and not is_text(self.left[0].type)
+
     def see(self, cells: pa.Array, database: Any) -> None:
         """Take some more of the cells into account."""
-        values, gaps = self._values(cells, pc.utf8_trim_whitespace(cells))
+        if self._is_plain and self.example and self.left[0].fits(cells, database):
+            self.count += len(cells) - cells.null_count
+            self.met.update([None] if cells.null_count else [])
+            return
+        values, gaps = self._values(cells, trimmed := pc.utf8_trim_whitespace(cells))
+        self.is_clean &= len(gaps) == cells.null_count and trimmed.equals(cells)
         self.met.update(mark or None for mark in gaps.unique().to_pylist())
         if not len(values := values.drop_null()):
             return
         before = self.left[0]
-        while len(self.left) > 1 and not self.left[0].fits(values, database):
+        tried = values[:16], values  # the first few tell most misfits
+        while len(self.left) > 1 and not all(self.left[0].fits(v, database) for v in tried):
             self.left = self.left[1:]
         if self.left[0] is not before:
             self.is_stale |= self.example is not None and len(self.left) > 1
@@ -68,13 +81,13 @@ class Guess:
 
     def read(self, cells: pa.Array, database: Any) -> pa.Array:
         """The cells as values."""
-        trimmed = pc.utf8_trim_whitespace(cells)
+        if not self.is_clean:
+            cells = self._values(cells, pc.utf8_trim_whitespace(cells), keep=self.is_text)[0]
         if self.is_text:
-            return self._values(cells, trimmed, keep=True)[0]
+            return cells
         if self.example is None:
             return pa.nulls(len(cells), self.type or pa.null())
-        values, spelling = self._values(cells, trimmed)[0], self.left[0]
-        return spelling.read(self.name, values, self.type or spelling.type, database)
+        return self.left[0].read(self.name, cells, self.type or self.left[0].type, database)
 
     def _count(self, values: pa.Array, before: Spelling) -> None:
         if before.type == pa.float64() and self.count:
@@ -85,7 +98,8 @@ class Guess:
         others = _unlike(values, r"[-+]?[\d.,]+([eE][-+]?\d+)?")
         self.others += len(others)
         self.other = self.other or "".join(others[:1].to_pylist())
-        self.is_measure = self.is_measure or len(_unlike(values, r"-?\w+([-/]\w+)*")) > 0
+        if not self.is_measure:
+            self.is_measure = len(_unlike(values, r"-?\w+([-/]\w+)*")) > 0
 
     def _values(self, cells: pa.Array, trimmed: pa.Array, keep: bool = False) -> tuple[Any, Any]:
         """The cells with nulls for gaps, and what stood in the gaps."""

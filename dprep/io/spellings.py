@@ -35,10 +35,9 @@ class Spelling:
     """Why a column that is spelt so is refused."""
 
     def fits(self, values: pa.Array, database: Any) -> bool:
-        """Whether all the values are spelt so. The first few tell most misfits."""
-        for some in (values[:16], values):
-            if pc.match_substring_regex(some, f"^({self.pattern})$").false_count:
-                return False
+        """Whether all the values are spelt so."""
+        if pc.match_substring_regex(values, f"^({self.pattern})$").false_count:
+            return False
         if self.type in (pa.float64(), pa.string()):
             return True
         with suppress(Error):
@@ -58,6 +57,10 @@ class Spelling:
                 except duckdb.InvalidInputException as error:
                     raise JobError(str(error).splitlines()[0]) from None
             values = arrays.whole(times)
+        if type_ == pa.float64() and pa.types.is_string(values.type):
+            with suppress(pa.ArrowInvalid):  # the usual case, which needs none of the care below
+                if not pc.is_inf(numbers := values.cast(type_)).true_count:
+                    return numbers
         return converted(name, values, type_)
 
 
@@ -84,7 +87,7 @@ def _numbers(options: Csv, semicolons: bool) -> Iterator[Spelling]:
     def number(point: str, mark: str | None) -> str:
         whole = rf"-?(0|[1-9]\d{{0,14}})|\+(0|[1-9]\d{{0,6}}){grouped(mark)}"
         part = rf"([-+]?(0|[1-9]\d*){grouped(mark)})[{point}]\d*|[-+]?[{point}]\d+"
-        return rf"({whole}|{part})([eE][-+]?\d{{1,3}})?|[-+]?(?i:inf|infinity|nan)"
+        return rf"({whole}|{part})([eE][-+]?\d{{1,3}})?|[-+]?(?i:inf|infinity)"
 
     mark = options.thousands and f"[{re.escape(options.thousands)}]"
     yield Spelling(pa.int64(), rf"-?(0|[1-9]\d*)|\+(0|[1-9]\d{{0,6}}){grouped(mark)}", (*swaps,))
