@@ -4,16 +4,14 @@ DuckDB finds the delimiter. Its other guesses are turned off, since they lose ro
 it skips all that comes before a long row, and takes a cell that starts with # for a remark.
 """
 
-import codecs
 import csv
 import functools
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -23,17 +21,13 @@ import pyarrow.compute as pc
 from dprep.data import arrays
 from dprep.data.budget import budget
 from dprep.errors import Error, counted
-from dprep.io.dialect import PACKED, Csv
+from dprep.io.decoding import ROW_BYTES, decode
+from dprep.io.dialect import Csv
 from dprep.io.listing import File
 from dprep.io.schemas import refuse_repeats
-from dprep.io.storage import redacted
 
-ROW_BYTES = 2**21
-"""The longest row, which is DuckDB's own default."""
 _HEAD_LINES = 200
-_MOST_REJECTS = 100_000
 _NUMBER = r"[-+]?[\d.,]*\d"
-_TOTALS = r'(?i)[",;|\t ]*((grand )?totals?|sum):?[" ]*[,;|\t].*'
 
 
 class Layout(NamedTuple):
@@ -52,7 +46,7 @@ def read_cells(
 ) -> tuple[Layout, Iterator[pa.RecordBatch]]:
     """A file's layout, and its rows without the blank ones. `folder` takes a copy meanwhile."""
     copy = folder / "text"
-    _decode(file, options, copy)
+    decode(file, options, copy)
     with copy.open(encoding="utf-8") as text:
         head = list(islice(text, (options.skip or 0) + _HEAD_LINES))
     if len(head) <= (options.skip or 0) or not "".join(head).strip():
@@ -63,43 +57,6 @@ def read_cells(
     row_bytes = sum(map(len, head)) / len(head) + 8 * len(layout.names)
     rows = max(1, int(budget().block_bytes / row_bytes))
     return layout, _batches(copy, layout, options, database, rows)
-
-
-def _decode(file: File, options: Csv, copy: Path) -> None:
-    """DuckDB alone reads no URL, few encodings, and no mix of line endings."""
-    packing = PACKED.get(PurePosixPath(redacted(file.path)).suffix.lower())
-    with io.BufferedReader(pa.input_stream(file.open(in_order=True), packing)) as stream:
-        start = stream.peek(4)
-        if start.startswith((b"PK\3\4", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
-            raise Error("it is not text, but a workbook, an archive or Parquet. Check its name.")
-        marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-8" if start.startswith(codecs.BOM_UTF8) else options.encoding
-        text = io.TextIOWrapper(stream, encoding or ("utf-16" if marked else "utf-8"))
-        remedy = "Name its encoding, as in csv: {encoding: cp1252} for Western Windows."
-        with copy.open("w", encoding="utf-8", newline="") as out:
-            try:
-                older, piece = "", text.read(2**18).removeprefix("\ufeff")
-                if "\0" in piece[:4]:
-                    raise Error("it has zero bytes, as in csv: {encoding: utf-16-le}.")
-                while following := text.read(2**18):
-                    out.write(older)
-                    older, piece = piece, following
-            except UnicodeError as error:
-                at = getattr(error, "start", 0)
-                near = getattr(error, "object", b"")[max(at - 12, 0) : at + 12]
-                raise Error(f"it is not {text.encoding} near {repr(near)[1:]}. {remedy}") from None
-            out.write(_without_footer(older + piece, options.skipfooter))
-
-
-def _without_footer(end: str, lines: int | None) -> str:
-    end = end.rstrip("\n\x1a")
-    last = end.rstrip(",;|\t\n ").rpartition("\n")[2]
-    if lines is None and re.fullmatch(_TOTALS, last):
-        raise Error(
-            f"its last row ({last[:60]!r}) may hold totals, which would spoil every statistic. "
-            "Leave it out with csv: {skipfooter: 1}, or keep it with {skipfooter: 0}."
-        )
-    return end.rsplit("\n", lines or 0)[0].rstrip("\n") + "\n"
 
 
 def _delimiter(head: list[str], options: Csv, database: Any, folder: Path) -> str:
@@ -188,14 +145,18 @@ def _batches(
         "hive_partitioning": False,
         "max_line_size": ROW_BYTES,
         "buffer_size": 2 * ROW_BYTES,
-        "store_rejects": True,
-        "rejects_limit": _MOST_REJECTS,
     }
+    query = f"FROM {_call('read_csv', given)}"
     with database.cursor() as cursor:
-        cells = cursor.sql(f"FROM {_call('read_csv', given)}", params={"path": str(copy), **given})
-        for batch in cells.to_arrow_reader(rows):
-            yield _without_blanks(batch.rename_columns(layout.names), layout)
-        _refuse_rejects(cursor, layout)
+        # A vector of 2,048 rows is the least that it holds, however wide they are.
+        cursor.execute(f"SET memory_limit = '{400 + len(layout.names)}MB'")
+        try:
+            for batch in cursor.sql(query, params={"path": str(copy), **given}).to_arrow_reader(
+                rows
+            ):
+                yield _without_blanks(batch.rename_columns(layout.names), layout)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise Error(_misfit(str(error), layout)) from None
     copy.unlink()
 
 
@@ -215,26 +176,31 @@ def _without_blanks(batch: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
     return batch.filter(pc.invert(idle))
 
 
-def _refuse_rejects(cursor: Any, layout: Layout) -> None:
-    """DuckDB sets aside the lines that do not fit. Only blank ones may be passed over."""
-    found = cursor.execute(
-        "SELECT line, error_type, csv_line, error_message FROM reject_errors "
-        "WHERE trim(csv_line, $blank) <> '' OR (SELECT count(*) FROM reject_errors) >= $most "
-        "ORDER BY line, error_type LIMIT 1",
-        {"blank": " \t\n" + layout.delimiter, "most": _MOST_REJECTS},
-    ).fetchall()
-    for line, kind, text, message in found:
-        header = f"the header's {len(layout.names)}"
-        finding = {
-            "MISSING COLUMNS": f"has fewer cells than {header}. Mend or delete it, or fill such "
-            f"rows up with csv: {{null_padding: true}}",
-            "TOO MANY COLUMNS": f"has more cells than {header}. Put quotes round cells that hold "
-            f"{layout.delimiter!r}, or set csv: {{delimiter: CHARACTER, skip: LINES}}",
-            "UNQUOTED VALUE": "has a quote that is not closed where its cell ends. Mend it, or "
-            "set csv: {escape: '\\'} or {quote: ''}",
-            "LINE SIZE OVER MAXIMUM": "starts a row of over 2 MB. Look for a quote left open",
-        }.get(kind, f"cannot be read: {message}")
-        raise Error(f"line {line:,} ({text.strip()[:60]!r}) {finding}.")
+def _misfit(message: str, layout: Layout) -> str:
+    """DuckDB's own remedies are to ignore errors."""
+    line = re.search(r"Error on Line: (\d+)\nOriginal Line: ?\n*(.*)", message)
+    reason = message[line.end() if line else 0 :]
+    header = f"the header's {len(layout.names)}"
+    if "Maximum line size" in reason or "maximum line size" in reason:
+        finding = "starts a row of over 2 MB. Look for a quote that is left open"
+    elif "unterminated quote" in reason:
+        finding = (
+            "has a quote that is not closed where its cell ends. Mend it, or set "
+            "csv: {escape: '\\'} or {quote: ''}"
+        )
+    elif not (found := re.search(r"Columns: \d+ Found: (\d+)", reason)):
+        finding = f"cannot be read: {reason.strip().splitlines()[0].rstrip('.')}"
+    elif int(found[1]) < len(layout.names):
+        finding = (
+            f"has fewer cells than {header}. Fill such rows up with csv: {{null_padding: true}}, "
+            "or leave out last lines with {skipfooter: LINES}"
+        )
+    else:
+        finding = (
+            f"has more cells than {header}. Put quotes round cells that hold "
+            f"{layout.delimiter!r}, or set csv: {{delimiter: CHARACTER, skip: LINES}}"
+        )
+    return f"line {int(line[1]):,} ({line[2][:60]!r}) {finding}." if line else f"a line {finding}."
 
 
 def _call(function: str, options: dict[str, Any]) -> str:

@@ -34,7 +34,6 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "temp_directory": "",
-    "memory_limit": "400MB",
     "threads": _THREADS,
 }
 

@@ -30,8 +30,8 @@ class Guess:
     met: set[str | None] = field(default_factory=set)
     """The marks that it has, and None for an empty cell."""
     example: str | None = None
-    has_words: bool = False
-    """Whether any of its values is more than a short code in capitals, such as NA could be."""
+    has_codes: bool = False
+    """Whether any of its values is a code of a country or a region, such as NA could be."""
     count: int = 0
     """Its values so far, of which `others` do not look like numbers, such as `other`."""
     others: int = 0
@@ -76,8 +76,8 @@ class Guess:
             self.example = (_unlike(values, r"-?\d+") or values)[0].as_py()
         if self.type is None:
             self._count(values, before)
-        if not self.has_words:
-            self.has_words = len(_unlike(values, "[A-Z]{2,5}")) > 0
+        if not self.has_codes and is_text(self.left[0].type):
+            self.has_codes = len(_unlike(values, "[A-Z]{2,3}|EMEA|APAC")) < len(values)
 
     def read(self, cells: pa.Array, database: Any) -> pa.Array:
         """The cells as values."""
@@ -136,15 +136,19 @@ def refuse_doubts(guesses: Collection[Guess]) -> None:
 
 
 def settle_marks(guesses: Collection[Guess]) -> None:
-    """In text, a mark means missing only if it does so among the input's numbers or times too."""
+    """In text, a mark means missing only if it does so among the input's numbers or times too.
+
+    So does NA among words, if no cell is empty, since that is how R writes.
+    """
     used = {mark for each in guesses if not each.is_text for mark in each.met}
-    has_blanks = any(None in each.met for each in guesses)
+    r_wrote_it = "NA" not in used and not any(None in each.met for each in guesses)
     for each in (each for each in guesses if each.is_text and each.marks):
-        is_code = each.example is not None and not each.has_words
-        if "NA" in each.met and (is_code if "NA" in used else not (is_code or has_blanks)):
+        in_doubt = each.has_codes if "NA" in used else r_wrote_it and each.example is None
+        if "NA" in each.met and in_doubt:
             raise Error(
                 f"column {each.name!r} has NA, which may be text, such as Namibia's code, or mean "
                 f"missing. Set csv: {{types: {{{each.name}: string}}}} to keep it, or "
                 "{nullstr: NA}."
             )
-        each.marks = [mark for mark in each.marks if mark in used]
+        also = ["NA"] if r_wrote_it and not each.has_codes else []
+        each.marks = [mark for mark in each.marks if mark in used] + also
