@@ -3,6 +3,9 @@
 import datetime as dt
 import gzip
 from decimal import Decimal
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import fsspec
 import pyarrow as pa
@@ -12,6 +15,7 @@ import pytest
 from support import WEATHER, assert_same, read, readings
 
 import dprep
+from dprep.data.budget import Budget, within
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
 
@@ -184,9 +188,10 @@ def test_one_column_keeps_its_gaps(load):
 
 
 def test_the_last_row_has_a_say_in_the_types(load):
-    rows = "".join(f"{i},{i},9007199254740993\n" for i in range(300_000))
-    table = load(f"a,b,c\n{rows}0.5,x,0.5\n")
-    assert table["a"].to_pylist() == [*range(300_000), 0.5]
+    rows = "".join(f"{i},{i},9007199254740993\n" for i in range(30_000))
+    with within(Budget(block_bytes=2**18)):
+        table = load(f"a,b,c\n{rows}0.5,x,0.5\n")
+    assert table["a"].to_pylist() == [*range(30_000), 0.5]
     assert table.schema.types == [pa.float64(), pa.string(), pa.string()]
 
 
@@ -208,6 +213,17 @@ def test_a_url_and_columns_that_are_left_out():
     assert opened("memory://csv", columns="a").to_pydict() == {"a": [1]}
     with pytest.raises(dprep.Error, match="Did you mean 'when'"):
         opened("memory://csv/*.csv", columns="wen")
+
+
+def test_a_web_server_that_gives_no_ranges(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n" + f"1,{'x' * 999}\n" * 12_000)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            assert opened(f"http://127.0.0.1:{server.server_port}/a.csv?k=v").shape == (12_000, 2)
+        finally:
+            server.shutdown()
 
 
 def test_a_job_gives_what_it_gives_from_parquet(jobs, tmp_path):

@@ -46,7 +46,9 @@ class File:
         """What pyarrow reads it through. Reading ahead pays only if it is read `in_order`."""
         if self.filesystem is None:
             return self.path
-        options = {} if in_order else {"cache_type": "none"}
+        options: dict[str, Any] = {} if in_order else {"cache_type": "none"}
+        if in_order and "http" in self.filesystem.protocol:
+            options["block_size"] = 0  # one request, since not every server gives ranges
         return self.filesystem.open(self.path, size=self.size, **options)
 
 
