@@ -166,3 +166,10 @@ def test_only_the_partitions_written_are_replaced(jobs, tmp_path):
     refused(run([1], [0], output=output["path"]), "needs output: {path, partition_by}", tmp_path)
     dprep.run(read_job(run([4], [6]), overwrite=True))  # as --overwrite does
     assert len(pd.read_parquet(output["path"])) == 4
+
+
+def test_a_part_of_very_many_blocks_is_several_files_in_order(jobs, table, monkeypatch):
+    monkeypatch.setattr("dprep.io.writer._MOST_CHUNKS", 25)
+    run = jobs.run(table, [], block_rows=20)
+    assert len(list(run.folder.glob("out/*.parquet"))) == 4
+    assert_same(run.output, table, rtol=0)

@@ -52,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(display.printable(error), file=sys.stderr)
         sys.exit(2 if isinstance(error, JobError) else 1)
     except MemoryError:
-        sys.exit("Out of memory, and nothing was replaced. Set a smaller block_rows in the job.")
+        sys.exit("Out of memory, and nothing was replaced. Set --memory to what there is.")
     except Terminated:
         print("Stopped. Nothing was replaced, and running it again resumes it.", file=sys.stderr)
         sys.exit(143)

@@ -27,6 +27,8 @@ from dprep.version import VERSION
 MOST_PARTITIONS = 10_000
 """The folders that one block may be spread over."""
 _OPEN_FILES = 64
+_MOST_CHUNKS = 2**15
+"""In one file, whose writer holds about 1 kB for each column of each row group."""
 _PAGE_ROWS = 2**17
 
 
@@ -58,6 +60,8 @@ class PartWriter:
         with writing(self.destination), as_os_errors(), ExitStack() as stack:
 
             def write(partition: str, rows: Block) -> None:
+                if partition in files and files[partition].chunks >= _MOST_CHUNKS:
+                    written.append(files.pop(partition).finish())
                 if partition not in files:
                     if len(files) == _OPEN_FILES:
                         written.append(files.pop(next(iter(files))).finish())
@@ -116,7 +120,7 @@ class _File:
         compression: Any = owner.compression
         if compression in ("snappy", "lz4") and not any(map(pa.types.is_nested, types.values())):
             compression = {name: "none" if name in dense else compression for name in types}
-        self.stream = ExitStack()
+        self.stream, self.chunks = ExitStack(), 0
         self.writer = pq.ParquetWriter(
             self.stream.enter_context((owner.folder / self.name).opened("wb")),
             self.schema,
@@ -137,7 +141,7 @@ class _File:
             used[name] = arrays.from_numpy(block[name].floats(), arrays.NO_GAPS)
         columns = block.write(used).table(self.types).columns
         self.writer.write_table(pa.table(columns, schema=self.schema), row_group_size=block.rows)
-        self.rows += block.rows
+        self.rows, self.chunks = self.rows + block.rows, self.chunks + len(columns)
 
     def finish(self) -> Written:
         self.writer.close()
