@@ -13,9 +13,6 @@ Words3: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 3)]
 OutWords2: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 2, written=True)]
 OutI2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2, written=True)]
 
-_CACHED_VALUES = 2**15
-"""How much of the right side all queries meet before the next part."""
-
 
 @helper
 def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
@@ -118,38 +115,39 @@ def sift(
 ) -> int:
     """Take in the pairs whose product of `left` and `right` is negative, measured anew.
 
-    `Sieve` says what these hold. Distances are angles if there is a `tolerance`, and else lengths.
-    Returns the number of pairs that were measured.
+    `pairs/sieve.py` says what these hold. Distances are angles if there is a `tolerance`, and else lengths.
+    Returns how many queries are done: it gives up if so many pairs pass, as ties do, that it would
+    be quicker to measure all.
     """
     depth, width, angles = left.shape[1], x.shape[1], tolerance > 0
     measured, scale = 0, scale / math.sqrt(width)
-    step = max(_CACHED_VALUES // (16 * depth), 1)
     for i in range(len(x)):
         _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
-    for start in range(0, len(right), step):
-        for first in range(0, len(x), 4):
-            for panel in range(start, min(start + step, len(right))):
-                b, at = lanes.load(right, panel * depth * 16), first * depth
-                t0 = lanes.whole_plus(_word(left, at), b)
-                t1 = lanes.whole_plus(_word(left, at + depth), b)
-                t2 = lanes.whole_plus(_word(left, at + 2 * depth), b)
-                t3 = lanes.whole_plus(_word(left, at + 3 * depth), b)
-                for k in range(1, depth):
-                    b, at = lanes.load(right, (panel * depth + k) * 16), first * depth + k
-                    t0 = lanes.pair_products(_word(left, at), b, t0)
-                    t1 = lanes.pair_products(_word(left, at + depth), b, t1)
-                    t2 = lanes.pair_products(_word(left, at + 2 * depth), b, t2)
-                    t3 = lanes.pair_products(_word(left, at + 3 * depth), b, t3)
-                if not lanes.negative(lanes.either(lanes.either(t0, t1), lanes.either(t2, t3))):
-                    continue
-                passed = lanes.negative(t0) | lanes.negative(t1) << 16
-                passed |= lanes.negative(t2) << 32 | lanes.negative(t3) << 48
-                while passed:
-                    bit = lanes.lowest(passed)
-                    i, j, passed = first + bit // 16, 16 * panel + bit % 16, passed & passed - 1
-                    total, shared = _measure(i, j, x, y)
-                    distance = _distance(total, shared, width, tolerance)
-                    _offer(i, j, distance, y, numbers, bars, best, rows)
-                    _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
-                    measured += 1
-    return measured
+    for first in range(0, len(x), 4):
+        if measured > len(numbers) * (first / 32 + len(x) / 256):
+            return first
+        for panel in range(len(right)):
+            b, at = lanes.load(right, panel * depth * 16), first * depth
+            t0 = lanes.whole_plus(_word(left, at), b)
+            t1 = lanes.whole_plus(_word(left, at + depth), b)
+            t2 = lanes.whole_plus(_word(left, at + 2 * depth), b)
+            t3 = lanes.whole_plus(_word(left, at + 3 * depth), b)
+            for k in range(1, depth):
+                b, at = lanes.load(right, (panel * depth + k) * 16), first * depth + k
+                t0 = lanes.pair_products(_word(left, at), b, t0)
+                t1 = lanes.pair_products(_word(left, at + depth), b, t1)
+                t2 = lanes.pair_products(_word(left, at + 2 * depth), b, t2)
+                t3 = lanes.pair_products(_word(left, at + 3 * depth), b, t3)
+            if not lanes.negative(lanes.either(lanes.either(t0, t1), lanes.either(t2, t3))):
+                continue
+            passed = lanes.negative(t0) | lanes.negative(t1) << 16
+            passed |= lanes.negative(t2) << 32 | lanes.negative(t3) << 48
+            while passed:
+                bit = lanes.lowest(passed)
+                i, j, passed = first + bit // 16, 16 * panel + bit % 16, passed & passed - 1
+                total, shared = _measure(i, j, x, y)
+                distance = _distance(total, shared, width, tolerance)
+                _offer(i, j, distance, y, numbers, bars, best, rows)
+                _aim(i, left, squares, scale * _length(best[i, 0], angles), width)
+                measured += 1
+    return len(x)

@@ -59,17 +59,20 @@ def search(
     rows, bars = np.full(best.shape, NOBODY), np.full((len(queries), 2), -1)
     for column, given in enumerate([other_than, having]):
         bars[:, column] = -1 if given is None else given
-    sieve, tiles, rest = Sieve.of(measure, queries), list(queries.tiles(TILE[0])), 0
-    for values, numbers in candidates:
-        for at, y in Points(values).tiles(TILE[1]):
-            if sieve and not rest and (inputs := sieve.inputs(y)):
-                measured = nearest.sift(*inputs, numbers[at], bars, best, rows)
-                # Many ties, or clusters too tight for 16 bits, make measuring all pairs quicker.
-                rest = 4 * (measured > len(queries) * len(y) // 8)
-                continue
-            rest = max(rest - 1, 0)
-            for own, x in tiles:
-                tile = measure.between(x, y)
+    sieve, tiles = Sieve.of(measure, queries), list(queries.tiles(TILE[0]))
+
+    def measure_all(first: int, points: Points, numbers: Ints) -> None:
+        for at, y in points.tiles(TILE[1]):
+            for whole, x in tiles[first // TILE[0] :]:
+                own = slice(max(whole.start, first), whole.stop)
+                tile = measure.between(x, y)[own.start - whole.start :]
                 nearest.keep(tile, y.panels, numbers[at], bars[own], best[own], rows[own])
+
+    for values, numbers in candidates:
+        for at, points in Points(values).tiles(sieve.size if sieve else TILE[1]):
+            inputs = sieve and sieve.inputs(points)
+            done = nearest.sift(*inputs, numbers[at], bars, best, rows) if inputs else 0
+            if done < len(queries):
+                measure_all(done, points, numbers[at])
     order = np.lexsort((rows, best))
     return Nearest(np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1))

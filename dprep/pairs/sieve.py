@@ -52,6 +52,12 @@ class Sieve:
         side = min(sizes[-1], 4 * sizes[len(sizes) * 95 // 100] or np.inf)
         return cls(space, queries, centre, _steps(queries) / (side if side > 1e-140 else 1))
 
+    @property
+    def size(self) -> int:
+        """How many points to take at a time, so that their integers stay in the cache."""
+        words = self.queries.width * (5 if self.queries.has_gaps else 1) // 2 + 1
+        return int(np.clip(2**12 // words, 4, 256)) * 16
+
     def inputs(
         self, points: Points
     ) -> tuple[Array, Floats, Array, float, float, Floats, Floats] | None:
