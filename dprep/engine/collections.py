@@ -114,7 +114,8 @@ def tiled(measure: Callable[..., Any], x: Any, y: Any, tile: tuple[int, int]) ->
 
     left, right = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
     meta = np.empty((0, 0))
-    tiles = da.blockwise(measure, "ij", left, "ik", right, "jk", concatenate=True, meta=meta)
+    options = {"concatenate": True, "align_arrays": False, "meta": meta}  # to align is to warn
+    tiles = da.blockwise(measure, "ij", left, "ik", right, "jk", **options)
     matrix = Matrix(tiles.dask, tiles.name, tiles.chunks, meta=meta)
     matrix.recipe = tiles.name, measure, x, y
     return matrix

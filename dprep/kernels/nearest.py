@@ -115,9 +115,9 @@ def sift(
 ) -> int:
     """Take in the pairs whose product of `left` and `right` is negative, measured anew.
 
-    `pairs/sieve.py` says what these hold. Distances are angles if there is a `tolerance`, and else lengths.
-    Returns how many queries are done: it gives up if so many pairs pass, as ties do, that it would
-    be quicker to measure all.
+    `pairs/sieve.py` says what these hold. Distances are angles if there is a `tolerance`, and else
+    lengths. Returns how many queries are done: it gives up if so many pairs pass, as ties do, that
+    it would be quicker to measure all.
     """
     depth, width, angles = left.shape[1], x.shape[1], tolerance > 0
     measured, scale = 0, scale / math.sqrt(width)

@@ -56,9 +56,13 @@ def kurtosis(statistic: Statistic, groups: Keys, moments: CoMoments) -> Fit[Floa
     return np.asarray(1 + (n * second - first**2) * (1 - 1 / n) ** 4)
 
 
+class _Changes(Sums):
+    any_order = True
+
+
 def _sum_changes(statistic: Statistic, groups: Keys, moments: CoMoments) -> Fit[Floats]:
     changes = partial(_changes, statistic, groups, moments, statistic.of(moments))
-    sums: Floats = yield Sums(statistic.columns, by=statistic.by, of_block=changes)
+    sums: Floats = yield _Changes(statistic.columns, by=statistic.by, of_block=changes)
     return sums.swapaxes(0, 1)
 
 
