@@ -30,6 +30,8 @@ class Source:
     """Columns known to hold no null."""
     passthrough: Names = ()
     """Columns that only label the rows, such as a stored pandas index."""
+    largest: tuple[float, float] = (0, 0)
+    """The bytes of the largest block, and the most that reading takes besides, if known."""
 
     @property
     def rows(self) -> int | None:

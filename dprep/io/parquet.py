@@ -18,15 +18,15 @@ from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.source import Source, block_sizes
 from dprep.data.types import Names, Types, is_text
-from dprep.errors import Error, JobError, unknown
+from dprep.errors import Error, InterruptedRunError, JobError, reason, unknown
 from dprep.io.listing import File
+from dprep.io.row_groups import decoded, decoding_bytes, recut
 from dprep.io.schemas import conformed, folder_type, row_bytes, unify
-from dprep.io.storage import redacted
+from dprep.io.storage import as_os_errors, redacted
 
+MOST_COLUMNS = 100_000
 _OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**16}
 _DICTIONARY_PAGE = 1.2 * 2**20
-_PAGE_ROWS = 2**17
-_WIDE, _AT_ONCE = 48, 8
 
 
 class _Footer(NamedTuple):
@@ -38,11 +38,14 @@ class _Footer(NamedTuple):
     complete: frozenset[str]
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(NamedTuple):
     file: File
     groups: list[int]
     coded: Names
+    out_of: int
+    """The number of row groups in the file."""
+    rows: int = 0
+    loose: int = 0
 
 
 def read_parquet(
@@ -52,12 +55,14 @@ def read_parquet(
     fitted_on: Types | None = None,
 ) -> Source:
     """Read the footers, and cut the rows into parts by them alone."""
+    files = list(map(_as_now, files))
     footers, distinct = [], list[tuple[str, pa.Schema]]()
     with ThreadPoolExecutor(16) as pool:  # a remote footer is mostly waiting
         read = map if files[0].filesystem is None else pool.map
         for file, footer in zip(files, read(_footer, files), strict=True):
             if not distinct or footer.schema != distinct[-1][1]:
                 distinct.append((redacted(file.path), footer.schema))
+                _check_width(len(columns or footer.schema), distinct[-1][0])
             footers.append(footer._replace(schema=distinct[-1][1]))
     types = unify((path, _only(schema, columns)) for path, schema in distinct)
     complete = frozenset.intersection(*(each.complete for each in footers))
@@ -70,12 +75,30 @@ def read_parquet(
             known = [*types, *(name for _, schema in distinct for name in schema.names)]
             raise JobError(unknown("column", name, known))
     types = {name: types[name] for name in columns} or types
+    _check_width(len(types), "the input")
     parts = list(_parts(files, footers, types, block_rows))
     if len(parts) == 1:
         parts = [replace(parts[0], alone=True)]
     index = (footers[0].schema.pandas_metadata or {}).get("index_columns", [])
     labels = tuple(name for name in index if isinstance(name, str))
-    return Source(types, parts, [part.sizes for part in parts], False, complete, labels)
+    sizes = [part.sizes for part in parts]
+    return Source(types, parts, sizes, False, complete, labels, _largest(parts))
+
+
+def _largest(parts: Sequence["_ParquetPart"]) -> tuple[float, float]:
+    fixed, columns = row_bytes(parts[0].types), len(parts[0].types)
+    sizes = [sum(piece.rows * fixed + piece.loose for piece in part.pieces) for part in parts]
+    pairs = zip(sizes, parts, strict=True)
+    blocks = (size / len(part.sizes) + 16 * part.sizes[0] for size, part in pairs)
+    return max(blocks), max(decoding_bytes(columns, size) for size in sizes)
+
+
+def _check_width(columns: int, where: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise Error(
+            f"{where} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Choose some with input: {path, columns}, or store them as one column of lists."
+        )
 
 
 def _only(schema: pa.Schema, columns: Names) -> pa.Schema:
@@ -85,17 +108,40 @@ def _only(schema: pa.Schema, columns: Names) -> pa.Schema:
 @contextmanager
 def _reading(file: File) -> Iterator[None]:
     try:
-        yield
+        with as_os_errors():
+            yield
+    except (ConnectionError, TimeoutError) as error:
+        raise InterruptedRunError(
+            f"cannot reach {redacted(file.path)}: {reason(error)}. Nothing was replaced, and "
+            "running the job again resumes it."
+        ) from error
     except (pa.ArrowException, OSError) as error:
-        reason = str(error).strip().splitlines()[0].rstrip(".")
+        cause = str(error).strip().splitlines()[0].rstrip(".")
         raise Error(
-            f"cannot read {redacted(file.path)} as Parquet: {reason}. "
+            f"cannot read {redacted(file.path)} as Parquet: {cause}. "
             "Replace the file, or leave it out of the input."
         ) from error
 
 
+@contextmanager
+def _opened(file: File, **options: Any) -> Iterator[Any]:
+    # Given a path, pyarrow takes as long to find its file system as to parse a small footer.
+    stream = file.open() if file.filesystem else pa.OSFile(file.path)
+    with stream, pq.ParquetFile(stream, **_OPTIONS | options) as opened:
+        yield opened
+
+
+def _as_now(file: File) -> File:
+    """A file on a disk, with its present version."""
+    if file.filesystem:
+        return file
+    with _reading(file):
+        status = os.stat(file.path)
+    return replace(file, size=status.st_size, version=str(status.st_mtime_ns))
+
+
 def _footer(file: File) -> _Footer:
-    with _reading(file), pq.ParquetFile(file.open(), **_OPTIONS) as reader:
+    with _reading(file), _opened(file) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
         groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
         sizes, coded, complete = np.zeros(len(groups), np.int64), [], []
@@ -138,6 +184,7 @@ def _parts(
         return _ParquetPart(pieces, block_sizes(int(rows), size / max(rows, 1), block_rows), types)
 
     for file, footer in zip(files, footers, strict=True):
+        none = _Piece(file, [], footer.coded, len(footer.groups))
         for group, (count, loose) in enumerate(footer.groups):
             if not count:
                 continue
@@ -146,8 +193,9 @@ def _parts(
             if pieces and (too_large or rows + count > (block_rows or np.inf)):
                 yield part()
                 pieces, rows, size = [], 0, 0
-            last = pieces.pop() if pieces and pieces[-1].file is file else _Piece(file, [], ())
-            pieces.append(_Piece(file, [*last.groups, group], footer.coded))
+            last = pieces.pop() if pieces and pieces[-1].file is file else none
+            totals = {"rows": last.rows + count, "loose": last.loose + loose}
+            pieces.append(last._replace(groups=[*last.groups, group], **totals))
             rows, size = rows + count, size + more
     yield part()
 
@@ -161,50 +209,24 @@ class _ParquetPart:
     """Whether it is the only part, so that Arrow may as well decode its columns in parallel."""
 
     def read(self, columns: Names) -> Iterator[Block]:
+        types = {name: self.types[name] for name in columns}
         if not self.pieces:
-            yield Block({}, 0).write({name: pa.nulls(0, self.types[name]) for name in columns})
+            yield Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
             return
-        batches = chain.from_iterable(self._batches(piece, columns) for piece in self.pieces)
-        held: list[Block] = []
-        for size in self.sizes:
-            while sum(batch.rows for batch in held) < size:
-                try:
-                    held.append(next(batches))
-                except StopIteration:
-                    path = redacted(self.pieces[-1].file.path)
-                    raise Error(f"{path} has fewer rows than its footer promised.") from None
-            held = [Block.join(held)]
-            if held[0].rows > size:  # Arrow ends a batch early where an array would overflow
-                held = [held[0].slice(0, size), held[0].slice(size, held[0].rows)]
-            yield held.pop(0)
+        read = functools.partial(self._blocks, columns=columns, fixed=row_bytes(types))
+        yield from recut(chain.from_iterable(map(read, self.pieces)), self.sizes)
 
-    def _batches(self, piece: _Piece, columns: Names) -> Iterator[Block]:
-        file = piece.file
+    def _blocks(self, piece: _Piece, columns: Names, fixed: float) -> Iterator[Block]:
+        file, size = piece.file, piece.rows * fixed + piece.loose
+        sizes = self.sizes if len(self.pieces) == 1 else [piece.rows]
+        if _as_now(file) != file:
+            raise Error(f"{file.path} has changed since its footer was read. Run again.")
         with _reading(file):
-            options = {"metadata": _metadata(file), "read_dictionary": piece.coded, **_OPTIONS}
-            with pq.ParquetFile(file.open(), **options) as reader:
-                blocks = self._decoded(reader, piece.groups, columns)
+            options = {"read_dictionary": piece.coded} | _requests(file, size, len(columns))
+            metadata = _metadata(file) if len(piece.groups) < piece.out_of else None
+            with _opened(file, metadata=metadata, **options) as opened:
+                blocks = decoded(opened.reader, piece.groups, columns, sizes, size, self.alone)
                 yield from map(functools.partial(self._block, file=file, columns=columns), blocks)
-
-    def _decoded(self, file: Any, groups: list[int], columns: Names) -> Iterator[Block]:
-        # By position, since pyarrow takes the name "a.b" to mean a field of "a" as well.
-        reader, wanted = file.reader, set(columns)
-        leaves = {i: path[0] for i, path in enumerate(reader.column_paths) if path[0] in wanted}
-        # To stream a column takes about three pages of buffers, and wide tables have hundreds.
-        # Numbers that fill only one page are smaller once decoded, so they are read in advance.
-        early: list[int] = []
-        rows = sum(file.metadata.row_group(i).num_rows for i in groups)
-        if len(leaves) > _WIDE and rows <= _PAGE_ROWS:
-            early = [i for i, name in leaves.items() if pa.types.is_primitive(self.types[name])]
-        ahead: dict[str, pa.Array] = {}
-        for at in range(0, len(early), _AT_ONCE):
-            some = reader.read_row_groups(groups, early[at : at + _AT_ONCE], self.alone)
-            ahead |= zip(some.column_names, map(arrays.whole, some.columns), strict=True)
-        start, rest = 0, sorted(leaves.keys() - early)
-        for batch in reader.iter_batches(self.sizes[0], groups, rest, self.alone):
-            stop = start + batch.num_rows
-            yield Block.of(batch).write({name: each[start:stop] for name, each in ahead.items()})
-            start = stop
 
     def _block(self, stored: Block, file: File, columns: Names) -> Block:
         values = {}
@@ -223,6 +245,16 @@ class _ParquetPart:
         return Block({}, stored.rows).write(values)
 
 
+def _requests(file: File, size: float, columns: int) -> dict[str, Any]:
+    """Each read from a store is a request, so they are made as large as memory allows."""
+    if not file.filesystem:
+        return {}
+    room = budget().reader_bytes // 4
+    if size <= room:
+        return {"pre_buffer": True}
+    return {"buffer_size": int(np.clip(room // max(columns, 1), 2**18, 2**21))}
+
+
 def _constant(folders: Mapping[str, str | None], name: str, type_: pa.DataType, rows: int) -> Any:
     if folders.get(name) is None:
         return pa.nulls(rows, type_)
@@ -234,12 +266,11 @@ def _constant(folders: Mapping[str, str | None], name: str, type_: pa.DataType, 
 
 def _metadata(file: File) -> Any:
     """A file of many row groups has a large footer, which its tasks should not each parse."""
-    if file.filesystem is not None:
-        return None
-    status = os.stat(file.path)
-    return _local_metadata(file.path, (status.st_ino, status.st_size, status.st_mtime_ns))
+    key = file.path, file.size, file.version, file.filesystem
+    return _cached_metadata(*key) if file.version else None
 
 
 @functools.lru_cache(maxsize=2)
-def _local_metadata(path: str, version: object) -> Any:
-    return pq.read_metadata(path)
+def _cached_metadata(path: str, size: int, version: str, filesystem: Any) -> Any:
+    with _opened(File(path, size, filesystem, {}, version)) as opened:
+        return opened.metadata
