@@ -8,7 +8,7 @@ task for each bucket summarises a share of the groups.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +18,8 @@ from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.groups import Groups, canonical
 from dprep.data.hashing import buckets_of
-from dprep.engine.exchange import BucketWork, by_bucket
-from dprep.engine.gather import Gatherer, Put, Sides
+from dprep.engine.gather import Gatherer, Put, Round, Sides
+from dprep.engine.relay import by_pile
 from dprep.summary import Grouped, Summary
 
 BUCKETS = 16
@@ -48,8 +48,9 @@ class Dealing(Gatherer):
         keys = {name: canonical(block[name].arrow()) for name in by}
         plain = (n for n, c in block.columns.items() if pa.types.is_floating(c.arrow().type))
         rows = Block(block.columns, block.rows).write({n: block[n].floats() for n in plain} | keys)
-        pieces, _ = by_bucket(rows, buckets_of(keys.values(), BUCKETS), BUCKETS)
-        return Dealt([], [self.put(pieces)])
+        rows, _ = by_pile(rows, buckets := buckets_of(keys.values(), BUCKETS), BUCKETS)
+        edges = [0, *np.cumsum(np.bincount(buckets, minlength=BUCKETS)).tolist()]
+        return Dealt([], [self.put([rows.slice(*each) for each in pairwise(edges)])])
 
     def combine(self, parts: Sequence[Dealt]) -> Dealt:
         states, shelves = (list(chain.from_iterable(each)) for each in zip(*parts, strict=True))
@@ -58,17 +59,14 @@ class Dealing(Gatherer):
     def finish(self, total: Dealt, sides: Sides) -> Any:
         if not total.shelves:
             return self.summary.in_order(total.states[0])
-        return _Summarising(self.summary, total)
+        rest = _Summarising(self.summary, total)
+        return Round(rest.on_bucket, range(BUCKETS), rest.finish)
 
 
 @dataclass(frozen=True)
-class _Summarising(BucketWork):
+class _Summarising:
     summary: Summary[Any]
     dealt: Dealt
-
-    @property
-    def count(self) -> int:
-        return BUCKETS
 
     def on_bucket(self, number: int) -> Grouped[Any]:
         states = map(self.summary.of, self._blocks(number))

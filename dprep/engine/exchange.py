@@ -1,127 +1,89 @@
 """The exchange: blocks deal out their rows, a task works on each bucket, and results go home."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, pairwise
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.data.source import Held, Source
-from dprep.data.types import Ints, Names
-from dprep.engine.gather import Gatherer, Put, Sides, collected
-from dprep.engine.pieces import Cut, Pieces, cut, joined
-from dprep.io.scratch import load_all
-from dprep.movement import Exchange, Side
-
-
-class BucketWork:
-    """What is left to do on each bucket, once a pass has filled them."""
-
-    reads: Names = ("bucket",)
-
-    @property
-    def count(self) -> int:
-        """How many buckets there are."""
-        raise NotImplementedError
-
-    def on_bucket(self, number: int) -> Any:
-        """The work on one."""
-        raise NotImplementedError
-
-    def finish(self, results: list[Any], sides: Sides) -> Any:
-        """The answer to the request."""
-        raise NotImplementedError
-
-    def source(self, in_memory: bool) -> Source:
-        """A part for each bucket, which holds just its number."""
-        numbers = np.arange(self.count)[:, None]
-        parts = [Held(Block({}, 1).write({"bucket": number})) for number in numbers]
-        return Source({}, parts, [[1]] * len(parts), in_memory)
-
-    def on_block(self, block: Block) -> Any:
-        return self.on_bucket(int(block.floats("bucket")[0]))
-
-    def on_part(self, results: Iterator[Any]) -> list[Any]:
-        return list(results)
-
-    def combine(self, *results: list[Any]) -> list[Any]:
-        return list(chain.from_iterable(results))
+from dprep.engine.gather import Gatherer, Put, Round, Sides, collected
+from dprep.engine.pieces import Cut, Pieces
+from dprep.engine.relay import SENDER, Relay, Spans, split_off
+from dprep.movement import Exchange, Side, Stored
 
 
 @dataclass(frozen=True)
 class Scattering(Gatherer):
-    """Each block stores a piece for each bucket, and then their order."""
+    """Answers an `Exchange`."""
 
     exchange: Exchange
-    put: Put
-
-    def of(self, block: Block) -> list[Any]:
-        rows, edges, order = _ordered(*self.exchange.scatter(block), self.exchange.buckets)
-        order = order if self.exchange.gives == "side" else None
-        return [Cut(self.put([*cut(rows, edges), order]), np.diff(edges).astype(np.uint32))]
-
-    def finish(self, total: list[Cut], sides: Sides) -> BucketWork | list[Pieces]:
-        if self.exchange.work is None:
-            return [Pieces(total, number) for number in range(self.exchange.buckets)]
-        return _Buckets(self.exchange, total, self.put)
-
-
-def by_bucket(rows: Block, buckets: Ints, count: int) -> tuple[list[Block], Ints | None]:
-    """The rows of each bucket, and the order that they were put in, if that is a new one."""
-    rows, edges, order = _ordered(rows, buckets, count)
-    return [rows.slice(start, stop) for start, stop in pairwise(edges)], order
-
-
-def _ordered(rows: Block, buckets: Ints, count: int) -> tuple[Block, list[int], Ints | None]:
-    rows, order = Block(rows.columns, rows.rows), None
-    if (buckets[1:] < buckets[:-1]).any():
-        order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
-        rows = rows.take(order)
-    return rows, [0, *np.cumsum(np.bincount(buckets, minlength=count)).tolist()], order
-
-
-@dataclass(frozen=True)
-class _Buckets(BucketWork):
-    exchange: Exchange
-    blocks: Sequence[Cut]
     put: Put
 
     @property
-    def count(self) -> int:
-        return self.exchange.buckets
+    def _spans(self) -> Spans:
+        return Spans.over(self.exchange.buckets)
 
-    def on_bucket(self, number: int) -> Any:
-        assert self.exchange.work is not None
-        pieces = Pieces(self.blocks, number)
-        result = self.exchange.work(number, pieces.load())
-        if self.exchange.gives == "results":
-            return result
-        if self.exchange.gives == "stored":
-            return self.put([result])[0]
-        result = Block(result.columns, result.rows)
+    def of(self, block: Block) -> list[Cut]:
+        rows, buckets = self.exchange.scatter(block)
+        return [self._spans.deal(rows, buckets, self.put, self.exchange.gives == "side")]
+
+    def finish(self, total: list[Cut], sides: Sides) -> Any:
+        if self.exchange.work is None:
+            return Relay(self.put, _as_they_are).of(self._spans, total, sides)
+        home, answer = None, _as_they_are
         if self.exchange.gives == "rows":
-            return self.put([result])[0], result.rows
-        return self.put(cut(result, list(accumulate(pieces.sizes(), initial=0))))
+            answer = _as_rows
+        elif self.exchange.gives == "side":
+            home = Spans.over(len(total), self.exchange.buckets)
+            back = Relay(self.put, partial(_as_side, [each.note for each in total]))
+            answer = partial(back.of, home)
 
-    def finish(self, results: list[Any], sides: Sides) -> Any:
-        if self.exchange.gives != "side":
-            return collected(results) if self.exchange.gives == "rows" else results
-        orders = (block.shelf[self.exchange.buckets] for block in self.blocks)
-        sides[token := uuid.uuid4().hex] = [_Homeward(results, *pair) for pair in enumerate(orders)]
-        return Side(token)
+        def on_buckets(piles: list[Pieces], sides: Sides) -> Round:
+            return Round(partial(self._on_bucket, home), list(enumerate(piles)), answer)
+
+        return Relay(self.put, on_buckets, home is not None).of(self._spans, total, sides)
+
+    def _on_bucket(self, home: Spans | None, bucket: tuple[int, Pieces]) -> Any:
+        assert self.exchange.work is not None
+        number, pile = bucket
+        held = [pile.load()]  # so that the work can let go of them
+        if home and SENDER in held[0]:
+            held[0], senders = split_off(held[0], SENDER)
+        elif home:
+            senders = np.repeat(np.arange(len(pile.blocks), dtype=np.int32), pile.sizes())
+        result = self.exchange.work(number, held.pop())
+        if home:
+            return home.deal(result, senders, self.put)
+        if self.exchange.gives == "rows":
+            return self.put([Block(result.columns, result.rows)])[0], result.rows
+        return self.put([result])[0] if self.exchange.gives == "stored" else result
+
+
+def _as_they_are(results: list[Any], sides: Sides) -> Any:
+    return results
+
+
+def _as_rows(results: list[Any], sides: Sides) -> Any:
+    return collected(results)
+
+
+def _as_side(orders: Sequence[Stored], piles: list[Pieces], sides: Sides) -> Side[Block]:
+    sides[token := uuid.uuid4().hex] = list(map(_Homeward, piles, orders))
+    return Side(token)
 
 
 @dataclass(frozen=True)
 class _Homeward:
-    shelves: Sequence[Any]
-    block: int
-    order: Any
+    """A block's results. They come back bucket by bucket, in the order that it sent them."""
+
+    pile: Pieces
+    order: Stored
 
     def load(self) -> Block:
-        rows = joined(load_all([shelf[self.block] for shelf in self.shelves]))
+        rows = self.pile.load()
         if (order := self.order.load()) is None:
             return rows
         back = np.empty_like(order)

@@ -12,8 +12,8 @@ from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Names
 from dprep.engine.dealing import Dealing
-from dprep.engine.exchange import BucketWork, Scattering
-from dprep.engine.gather import Collecting, Gatherer, Merging, Put, Scanning, Sides
+from dprep.engine.exchange import Scattering
+from dprep.engine.gather import Collecting, Gatherer, Merging, Put, Round, Scanning, Sides
 from dprep.engine.graphs import Progress, reduce_parts
 from dprep.engine.journal import Journal
 from dprep.engine.plan import Pass, Plan
@@ -108,8 +108,9 @@ class Execution:
         for tap, each, total in zip(taps, work.gatherers, totals, strict=True):
             with blame(tap.place):
                 answers[tap] = each.finish(total, sides)
-                if isinstance(answers[tap], BucketWork):
-                    answers[tap] = self._exchange(answers[tap], source)
+                while isinstance(left := answers[tap], Round):
+                    results = self._reduce("buckets", *left.as_pass(source.in_memory))
+                    answers[tap] = left.finish(results, sides)
         return answers
 
     def _gatherer(self, request: Request, source: Source) -> Gatherer:
@@ -119,10 +120,6 @@ class Execution:
             return Dealing(request, self._put(source)) if deals else Merging(request)
         kinds: dict[type, Any] = {Scan: Scanning, Exchange: Scattering, Collect: Collecting}
         return cast(Gatherer, kinds[type(request)](request, self._put(source)))
-
-    def _exchange(self, buckets: BucketWork, source: Source) -> Any:
-        results = self._reduce("buckets", buckets, buckets.source(source.in_memory), {})
-        return buckets.finish(results, self.sides[source])
 
     def _put(self, source: Source) -> Put:
         if source.in_memory:

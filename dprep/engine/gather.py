@@ -1,7 +1,7 @@
 """How each kind of request is answered: from a block, from several, and at the end of the pass."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from dprep.data.block import Block
-from dprep.movement import Collect, Collected, Scan, Scanned, Side, Stored
+from dprep.data.source import Held, Source
+from dprep.data.types import Names
+from dprep.movement import Collect, Collected, Kept, Scan, Scanned, Side, Stored
 from dprep.summary import Grouped, Summary, TooLargeError
 
 Put = Callable[[Sequence[Any]], Any]
 """Sets values aside, and gives their `Stored` by position."""
 Sides = dict[str, Sequence[Stored]]
 """For each token, one value per block."""
+_GIVEN: Side[Any] = Side("given")
 
 
 class Gatherer:
@@ -28,7 +31,39 @@ class Gatherer:
         return list(chain.from_iterable(parts))
 
     def finish(self, total: Any, sides: Sides) -> Any:
+        """The answer, or a `Round` that leads to it."""
         return total
+
+
+@dataclass(frozen=True)
+class Round:
+    """Work that is left once a pass has ended: a task for each of `given`, which gets only that."""
+
+    work: Callable[[Any], Any]
+    given: Sequence[Any]
+    finish: Callable[[list[Any], Sides], Any]
+    """From the tasks' results to the answer, or to another round."""
+
+    def as_pass(self, in_memory: bool) -> tuple["_Calling", Source, Sides]:
+        """A pass over blank blocks, whose sides are what is given."""
+        count = len(self.given)
+        source = Source({}, [Held(Block({}, 0))] * count, [[0]] * count, in_memory)
+        return _Calling(self.work), source, {_GIVEN.token: list(map(Kept, self.given))}
+
+
+@dataclass(frozen=True)
+class _Calling:
+    work: Callable[[Any], Any]
+    reads: Names = ()
+
+    def on_block(self, block: Block) -> Any:
+        return self.work(_GIVEN.of(block))
+
+    def on_part(self, results: Iterator[Any]) -> list[Any]:
+        return list(results)
+
+    def combine(self, *results: list[Any]) -> list[Any]:
+        return list(chain.from_iterable(results))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
-"""The pieces of an exchange. There is one for each block and bucket, so each must cost little."""
+"""The pieces of an exchange. There may be hundreds to a block, so each must cost little."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pyarrow as pa
 
 from dprep.data.block import Block
 from dprep.data.columns import ArrowColumn, Column
 from dprep.data.types import Array, Names
+from dprep.engine.gather import Put
 from dprep.io.scratch import load_all
 from dprep.movement import Kept, Stored
 
@@ -35,8 +37,9 @@ def _unpacked(names: Names, data: pa.Buffer | None, rest: Block) -> Piece:
     return Piece(names, batch, rest)
 
 
-def cut(rows: Block, edges: Sequence[int]) -> list[Piece]:
-    """The rows between each two edges."""
+def _cut(rows: Block, sizes: Array) -> list[Piece]:
+    """A piece with no rows, and then one for each size but 0."""
+    edges = [0, 0, *np.cumsum(sizes[sizes > 0]).tolist()]
     held = {n: _for_pieces(c.arrow(), len(edges)) for n, c in rows.columns.items() if _is_plain(c)}
     # Arrow ends a name at a NUL, with which hidden ones start.
     names, batch = tuple(rows.columns), pa.record_batch({repr(n): a for n, a in held.items()})
@@ -77,6 +80,21 @@ class Cut(NamedTuple):
     shelf: Any
     sizes: Array
 
+    @classmethod
+    def of(cls, rows: Block, sizes: Array, put: Put, note: Any = None) -> "Cut":
+        """Set aside rows that are in the order of their pieces."""
+        return cls(put([note, *_cut(rows, sizes)]), sizes.astype(np.uint32))
+
+    @property
+    def note(self) -> Stored:
+        """What was set aside with them."""
+        return cast(Stored, self.shelf[0])
+
+    def piece(self, number: int) -> Stored:
+        """The empty ones are all one, since sorted rows leave most of them empty."""
+        place = np.count_nonzero(self.sizes[: number + 1]) if self.sizes[number] else 0
+        return cast(Stored, self.shelf[1 + place])
+
 
 @dataclass(frozen=True)
 class Pieces:
@@ -95,7 +113,7 @@ class Pieces:
 
     @property
     def in_memory(self) -> bool:
-        return all(isinstance(block.shelf[self.bucket], Kept) for block in self.blocks)
+        return all(isinstance(block.note, Kept) for block in self.blocks)
 
     def load(self, columns: Names | None = None) -> Block:
         return next(self.batches(self.rows, columns))
@@ -108,6 +126,6 @@ class Pieces:
             if batch and size + more > rows:
                 yield joined(load_all(batch), columns)
                 batch, size = [], 0
-            batch.append(block.shelf[self.bucket])
+            batch.append(block.piece(self.bucket))
             size += more
         yield joined(load_all(batch), columns)
