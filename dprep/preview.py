@@ -2,29 +2,28 @@
 
 from typing import Any
 
-from dprep.data.budget import budget
+from dprep.data.budget import budget, estimate, within
+from dprep.data.source import Source
 from dprep.data.types import visible
 from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
-from dprep.io.schemas import row_bytes
 from dprep.io.scratch import Scratch
 from dprep.job import Job
-from dprep.opening import open_job
-
-PROCESS_BYTES = 250e6
-"""The interpreter with its libraries."""
-BLOCK_COPIES = 5
-"""A task holds about this many blocks' worth, between reading, computing and encoding."""
+from dprep.opening import OpenJob, open_job
 
 
 def preview(job: Job) -> dict[str, Any]:
     """The passes, the columns that each reads, and an estimate of the memory."""
-    with Scratch(None) as scratch:
-        opened = open_job(job, scratch, dry=True)
+    with within(job.settings.memory), Scratch(None) as scratch:
+        return _preview(open_job(job, scratch, dry=True))
+
+
+def _preview(opened: OpenJob) -> dict[str, Any]:
     plan, applying = opened.plan, opened.output is not None
     passes: list[dict[str, Any]] = []
 
-    def add(steps: list[str], route: Route, table: str | None = None) -> None:
+    def add(steps: list[str], route: Route, table: str | Source | None = None) -> None:
+        table = "rows set aside" if isinstance(table, Source) else table
         if route.origin is not None:
             table = f"rows of {plan.stages[route.origin].step.step_name()}"
         passes.append(
@@ -43,8 +42,7 @@ def preview(job: Job) -> dict[str, Any]:
         add(["write"], plan.last_route(plan.bound.types))
     source = plan.source
     sizes = [size for part in source.sizes or () for size in part]
-    block = min(max(sizes) * (row_bytes(source.types) + 16), budget().block_bytes)
-    threads = min(thread_count(), len(source.parts))
+    threads = min(thread_count(), len(sizes) if len(source.parts) == 1 else len(source.parts))
     return {
         "rows": source.rows,
         "columns": len(source.types),
@@ -53,5 +51,6 @@ def preview(job: Job) -> dict[str, Any]:
         "passes": passes,
         "unplanned": [stage.step.step_name() for stage in plan.stages[len(plan.bound.stages) :]],
         "threads": threads,
-        "memory": int(PROCESS_BYTES + threads * BLOCK_COPIES * block),
+        "memory": estimate(threads, *source.largest),
+        "bound": budget().memory,
     }

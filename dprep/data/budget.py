@@ -13,8 +13,8 @@ from dprep.errors import JobError, sized
 PROCESS_BYTES = 300_000_000
 """The interpreter with all the libraries that a job may load."""
 LEAST_BYTES = 500_000_000
-BLOCK_COPIES = 7
-"""A task holds up to this many blocks' worth, between reading, computing and encoding."""
+BLOCK_COPIES = 6
+"""A task holds up to this many blocks' worth, between computing and encoding."""
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,28 @@ class Budget:
     bucket_bytes: int = 48 * 2**20
     state_bytes: int = 256 * 2**20
     """The most that one summary's state may take."""
+    reader_bytes: int = 384 * 2**20
+    """The most that a task's reader may hold, beside its blocks."""
     memory: int | None = None
     """The bound on a process, if the user set one."""
 
     @classmethod
     def of(cls, memory: int) -> "Budget":
-        """A quarter of the room is for what is learnt, and the rest for two tasks at least."""
-        state = (memory - PROCESS_BYTES) // 4
-        block = min(3 * state // (2 * BLOCK_COPIES), cls.block_bytes)
-        return cls(block, 2 * block, state, memory)
+        """A quarter of the room is for what is learnt, and the rest for tasks."""
+        room = memory - PROCESS_BYTES
+        block = min(room // (4 * BLOCK_COPIES), cls.block_bytes)
+        reader = min(max(room // 16, 60 * 2**20), cls.reader_bytes)
+        return cls(block, 2 * block, room // 4, reader, memory)
 
     def tasks(self, ceiling: int) -> int:
         """How many may run at once in a process that could not take more than `ceiling` anyway."""
         room = min(self.memory or ceiling, ceiling) - PROCESS_BYTES
-        return max(3 * room // (4 * BLOCK_COPIES * self.block_bytes), 1)
+        return max(3 * room // 4 // (BLOCK_COPIES * self.block_bytes + self.reader_bytes), 1)
+
+
+def estimate(tasks: int, block: float, reading: float) -> int:
+    """The peak of a process with so many tasks at once, on such blocks, before what is learnt."""
+    return int(PROCESS_BYTES + tasks * (BLOCK_COPIES * block + reading))
 
 
 def _in_bytes(memory: Any) -> int:

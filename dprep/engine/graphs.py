@@ -2,11 +2,12 @@
 
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate, count, islice
 from typing import Any, Protocol
 
@@ -15,14 +16,16 @@ from dprep.data.budget import Budget, budget, within
 from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
-from dprep.engine.process import reuse_freed_memory
+from dprep.engine.process import reuse_freed_memory, turn
 from dprep.engine.runners import Graph, Runner, Threads, thread_count
-from dprep.movement import Stored
 
 CHAIN = 8
 """Results are merged one by one in chains of this length, so that few wait in memory."""
+MOST_TASKS = 2**15
+"""With more parts than this, a task takes whole chains of them, and the graph stops growing."""
+_WATCHED = 256
 Progress = Callable[[int], Callable[[], None]]
-"""Is told how many parts there are, and gives a function to call as each is done."""
+"""Is told how many ticks there will be, and gives a function to call for each."""
 
 
 class Work(Protocol):
@@ -43,18 +46,21 @@ Memo = Callable[[int, Callable[[], Any]], Any]
 
 
 def map_parts(
-    work: Work, source: Source, sides: Sides, memo: Memo | None = None
+    work: Work, source: Source, sides: Sides, memo: Memo | None = None, together: int = 1
 ) -> tuple[Graph, list[Any]]:
-    """A graph, and the key of each part's result in it."""
+    """A graph, and the key in it of the result of each part, or of so many `together`."""
     from dask.task_spec import DataNode, Task, TaskRef
 
     run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
     graph, parts = source.tasks(work.reads)
     shared = f"dprep-work-{run}"
-    graph[shared] = DataNode(shared, _Shared(work, memo, budget()))
-    keys = [(f"dprep-part-{run}", i) for i in range(len(parts))]
-    for key, part, own in zip(keys, parts, _shares(source, sides), strict=False):
-        graph[key] = Task(key, _task, TaskRef(shared), key[1], part, _Opaque(own))
+    graph[shared] = DataNode(shared, _Shared(work, memo, budget(), source.in_memory))
+    starts = range(0, len(parts), together)
+    keys = [(f"dprep-part-{run}", i) for i in range(len(starts))]
+    shares = _shares(source, sides)
+    for key, start in zip(keys, starts, strict=True):
+        own, some = _Opaque(list(islice(shares, together))), parts[start : start + together]
+        graph[key] = Task(key, _task, TaskRef(shared), start, own, *some)
     return graph, keys
 
 
@@ -71,17 +77,19 @@ def reduce_parts(
     if local and len(source.parts) == 1 and not source.is_graph:
         tick = progress(1)
         apply = _map_ahead if source.sizes is None or len(source.sizes[0]) > 1 else map
-        result = _on_part(work, source.parts[0], _Opaque(next(_shares(source, sides))), apply)
+        result = _on_part(work, source.parts[0], next(_shares(source, sides)), apply)
         tick()
         return result
     from dask.task_spec import Task, TaskRef
 
-    graph, keys = map_parts(work, source, sides, memo)
+    together = 1 if source.is_graph else _power(len(source.parts) / MOST_TASKS)
+    graph, keys = map_parts(work, source, sides, memo, together)
     name = keys[0][0]
     shared = TaskRef(name.replace("part", "work"))
     # Holding on to a part's own result would keep it in memory.
-    watched = [(name.replace("part", "done"), i) for i in range(len(keys))]
-    graph |= {at: Task(at, _ignore, TaskRef(key)) for at, key in zip(watched, keys, strict=True)}
+    sample = keys[:: -(-len(keys) // _WATCHED)]
+    watched = [(name.replace("part", "done"), i) for i in range(len(sample))]
+    graph |= {at: Task(at, _ignore, TaskRef(key)) for at, key in zip(watched, sample, strict=True)}
     while len(keys) > 1:
         ends = []
         for i, key in enumerate(keys):
@@ -99,7 +107,7 @@ def reduce_parts(
 class _Opaque:
     """Keeps Dask from looking inside."""
 
-    sides: Mapping[str, Sequence[Stored]]
+    shares: Sequence[Sides]
 
 
 @dataclass(frozen=True)
@@ -108,9 +116,10 @@ class _Shared:
     memo: Memo | None
     budget: Budget
     """Other threads and processes do not inherit the driver's."""
+    in_memory: bool
 
 
-def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stored]]]:
+def _shares(source: Source, sides: Sides) -> Iterator[Sides]:
     """What each part's blocks get of the sides."""
     if not sides:
         while True:
@@ -120,17 +129,29 @@ def _shares(source: Source, sides: Sides) -> Iterator[Mapping[str, Sequence[Stor
         yield {token: values[stop - len(sizes) : stop] for token, values in sides.items()}
 
 
-def _task(shared: _Shared, number: int, part: Part, own: _Opaque) -> Any:
-    compute = partial(_on_part, shared.work, part, own)
-    with within(shared.budget):
-        return shared.memo(number, compute) if shared.memo else compute()
+def _task(shared: _Shared, start: int, own: _Opaque, *parts: Part) -> Any:
+    def result(first: int, length: int) -> Any:
+        """The same tree as between tasks, so that the bits are the same."""
+        if length > 1:
+            step, stop = length // CHAIN, min(first + length, len(parts))
+            return reduce(shared.work.combine, (result(i, step) for i in range(first, stop, step)))
+        compute = partial(_on_part, shared.work, parts[first], own.shares[first])
+        return shared.memo(start + first, compute) if shared.memo else compute()
+
+    with within(shared.budget), nullcontext() if shared.in_memory else turn():
+        return result(0, _power(len(parts)))
 
 
-def _on_part(work: Work, part: Part, own: _Opaque, apply: Any = map) -> Any:
+def _power(least: float) -> int:
+    """The first power of `CHAIN` that is no less."""
+    return next(power for i in count() if (power := int(CHAIN**i)) >= least)
+
+
+def _on_part(work: Work, part: Part, share: Sides, apply: Any = map) -> Any:
     reuse_freed_memory()
 
     def with_sides(block: Block, i: int) -> Block:
-        return replace(block, sides={token: values[i] for token, values in own.sides.items()})
+        return replace(block, sides={token: values[i] for token, values in share.items()})
 
     # Unlike a loop, `map` lets go of each block before the next is read.
     return work.on_part(apply(work.on_block, map(with_sides, part.read(work.reads), count())))

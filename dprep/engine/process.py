@@ -3,13 +3,18 @@
 import ctypes
 import functools
 import platform
+import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from dprep.data.budget import budget
 
+USABLE = 0.8
+"""The share of its limit at which Dask pauses a worker."""
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_TURNS: dict[int, threading.Semaphore] = {}
 
 
 def single_threaded_blas() -> Any:
@@ -26,7 +31,16 @@ def _thread_pools() -> Any:
 
 def most_tasks() -> int:
     """How many tasks fit in this process at once."""
-    return budget().tasks(memory_ceiling())
+    limit = None
+    if "distributed" in sys.modules:
+        with suppress(ValueError):  # this is no worker
+            limit = sys.modules["distributed"].get_worker().memory_manager.memory_limit
+    return budget().tasks(int(USABLE * limit) if limit else memory_ceiling())
+
+
+def turn() -> threading.Semaphore:
+    """What a task holds while it runs, since others' schedulers may start more than would fit."""
+    return _TURNS.setdefault(most := most_tasks(), threading.Semaphore(most))
 
 
 @functools.cache
