@@ -110,7 +110,7 @@ class Transformer:
         """What `set_output` asked for, or else scikit-learn's `transform_output`."""
         if hasattr(self, "_sklearn_output_config"):
             return self._sklearn_output_config["transform"]
-        get_config = getattr(sys.modules.get("sklearn"), "get_config", dict)
+        get_config: Any = getattr(sys.modules.get("sklearn"), "get_config", dict)
         return str(get_config().get("transform_output", "default"))
 
     def __sklearn_tags__(self) -> Any:
