@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import dprep
 
 PENGUINS = Path(__file__).parent.parent / "jobs/data/penguins.parquet"
-ROUNDS = 3
+ROUNDS = 2
 
 
 def ours():

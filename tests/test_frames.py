@@ -13,6 +13,7 @@ import scipy.sparse
 from polars.testing import assert_frame_equal
 
 import dprep
+from dprep.data.columns import PandasColumn
 from dprep.engine.plan import Plan
 
 SIZES = pl.Enum(["small", "medium", "large"])
@@ -88,6 +89,13 @@ def test_any_arrow_stream_gives_an_arrow_table():
 def test_what_is_nearly_a_table_is_refused_with_the_remedy(data, words):
     with pytest.raises(dprep.Error, match=words):
         dprep.Pipeline([dprep.ScaleZScore()]).fit(data)
+
+
+@pytest.mark.parametrize(
+    "values", [pd.cut([1, 1, 5, np.nan], 2), pd.Categorical([3, 3, 1, None], [3, 1], ordered=True)]
+)
+def test_pandas_categories_reach_steps_as_pyarrow_converts_them(values):
+    assert PandasColumn(series := pd.Series(values)).arrow().equals(pa.array(series))
 
 
 def test_rows_as_lists_keep_their_numbers():

@@ -26,7 +26,7 @@ def converted(name: str, array: pa.Array, type_: pa.DataType) -> pa.Array:
 def as_text(array: pa.Array) -> pa.Array:
     """Values as people write them. A whole number reads the same as an integer and as a float."""
     if not pa.types.is_floating(array.type):
-        return array.cast(pa.string())
+        return array if array.type == pa.string() else array.cast(pa.string())
     x = arrays.to_floats(array)
     whole = (x == np.floor(x)) & (np.abs(x) < 2.0**63)
     integers = arrays.from_numpy(np.where(whole, x, 0).astype(np.int64)).cast(pa.string())

@@ -107,8 +107,8 @@ class NumpyColumn(Column):
         return arrays.from_numpy(self.values)
 
     def floats(self) -> Array:
-        dtype = np.float32 if self.values.dtype in (np.float32, np.float16) else np.float64
-        return np.ascontiguousarray(self.values, dtype)
+        is_narrow = self.values.dtype.char in "fe"
+        return np.ascontiguousarray(self.values, np.float32 if is_narrow else np.float64)
 
     def missing(self) -> Flags:
         return np.asarray(self.values != self.values)
@@ -127,21 +127,21 @@ class PandasColumn(Column):
 
     def __init__(self, values: Any) -> None:
         self.values = values
+        self._array: pa.Array | None = None
 
     def arrow(self) -> pa.Array:
-        # Arrow asks a Series for attributes that it lacks, which takes longer than few rows do.
-        values = self.values.array if self.values.dtype.name in ("str", "category") else self.values
         try:
-            return arrays.whole(pa.array(values, from_pandas=True))
+            self._array = _from_pandas(self.values) if self._array is None else self._array
         except (pa.ArrowException, OverflowError) as error:
             raise Error(
                 f"column {self.values.name!r} holds values of no one type ({error}). "
                 "Convert it with astype first."
             ) from None
+        return self._array
 
     def floats(self) -> Array:
-        if self.values.dtype in (np.float64, np.float32):
-            return np.ascontiguousarray(self.values.to_numpy())
+        if isinstance(dtype := self.values.dtype, np.dtype) and dtype.kind in "fiu":
+            return NumpyColumn(self.values.values).floats()
         return super().floats()
 
     def take(self, positions: Array) -> Column:
@@ -149,6 +149,21 @@ class PandasColumn(Column):
 
     def slice(self, start: int, stop: int) -> Column:
         return PandasColumn(getattr(self.values, "iloc", self.values)[start:stop])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PandasColumn, (self.values,)
+
+
+def _from_pandas(values: Any) -> pa.Array:
+    """Text and categories go the short way, since `pa.array` takes longer than few rows do."""
+    if values.dtype.name == "category":
+        codes, dtype = values.array.codes, values.dtype
+        indices, levels = arrays.from_numpy(codes, codes < 0), _from_pandas(dtype.categories)
+        return pa.DictionaryArray.from_arrays(indices, levels, ordered=dtype.ordered, safe=False)
+    is_str = values.dtype.name == "str"
+    return arrays.whole(
+        values.array.__arrow_array__() if is_str else pa.array(values, from_pandas=True)
+    )
 
 
 def _without_nan(values: Array) -> Array:

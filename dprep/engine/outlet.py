@@ -1,6 +1,7 @@
 """How rows in memory leave a settled plan."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from dprep.data.block import Block
@@ -34,7 +35,8 @@ class Outlet:
 
     def run(self, block: Block) -> Block:
         """The computed columns of one block, in this thread, if the plan took no pass."""
-        with single_threaded_blas():
+        # The limit is the whole process's, and setting it would add a tenth to one row's time.
+        with single_threaded_blas() if block.rows > 1 else nullcontext():
             return self.route.run(block.only(self.route.reads))
 
 

@@ -185,7 +185,7 @@ class DictLayout(Layout):
         if type(value) is int and abs(value) < 2**63:
             return np.array([value], np.int64)
         if (value is None or type(value) is str) and fitted and is_text(plain(fitted)):
-            return pa.array([value], pa.string())
+            return pa.nulls(1, pa.string()) if value is None else arrays.text(value)
         try:
             return arrays.whole(pa.array([value] if self.single else value, from_pandas=True))
         except (pa.ArrowException, OverflowError) as error:
@@ -215,7 +215,7 @@ def _as_list(column: Column, type_: pa.DataType) -> list[Any]:
 
 def _is_column(value: Any, of_lists: bool) -> bool:
     """Whether a dict's value is many rows' values, rather than one row's."""
-    if not (isinstance(value, list | tuple) or np.ndim(value)):
+    if np.isscalar(value) or not (isinstance(value, list | tuple) or np.ndim(value)):
         return False
     return not of_lists or not len(value) or not all(map(np.isscalar, value))
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dprep.columnwise import By, ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.columns import filled
+from dprep.data.columns import as_column, filled
 from dprep.data.groups import Keys
 from dprep.data.types import Names, plain
 from dprep.learnt import Learnt, per_group_table
@@ -78,9 +78,9 @@ class ImputeMode(ColumnStep):
         results: dict[str, Any] = {}
         for j, name in block.among(scope.columns):
             column, gaps = block[name], block[name].missing()
-            results[self.output_name(name)] = (
-                column
-                if j in idle
-                else filled(column, gaps, arrays.take(prepared.values[j], codes[gaps]))
-            )
+            if j not in idle:
+                values = prepared.values[j]
+                fills = arrays.take(values, codes[gaps]) if gaps.any() else values[:0]
+                column = as_column(filled(column, gaps, fills))
+            results[self.output_name(name)] = column
         return block.write(results)
