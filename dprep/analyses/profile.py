@@ -122,7 +122,7 @@ class Profile(Analysis):
                 "greatest": spread(discrete, (_text(each[1:]) for each in ends), None),
             }
         )
-        rows, lists = table.to_pylist(), {}
+        rows, lists = table.to_pylist(), dict[str, pa.Array]()
         findings = {
             name: list(_findings(row, types[name], own))
             for name, row, own in zip(names, rows, spread(ordered, values, None), strict=True)

@@ -60,7 +60,8 @@ def with_csv(job: "Job", text: str | None) -> "Job":
 
 def parse_yaml(text: str) -> Any:
     """An option's value as a job file would have it; the text itself, if that is no YAML."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML(typ="safe", pure=True).load(text)

@@ -12,7 +12,7 @@ KINDS = {
     "empty": "No value at all.",
     "infinite": "Most steps refuse these.",
     "stand-ins": "Values that may mean missing.",
-    "outliers": "Over 3 interquartile ranges beyond the quartiles.",
+    "outliers": "Over 3 IQRs beyond the quartiles.",
     "constant": "One value in every row that has any.",
     "redundant": "Nearly the same as an earlier column.",
     "likely id": "No value comes twice.",

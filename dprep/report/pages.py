@@ -69,7 +69,11 @@ def _step(step: Step, columns: Names, learnt: Any) -> dict[str, Any]:
     given = step.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     for key, value in given.items():
         given[key] = redacted(value) if isinstance(value, str) else value
-    view = {"step": step.step_name(), "columns": columns, "parameters": flow(given)[1:-1]}
+    view: dict[str, Any] = {
+        "step": step.step_name(),
+        "columns": columns,
+        "parameters": flow(given)[1:-1],
+    }
     if not isinstance(learnt, Learnt):
         return view
     with suppress(NotImplementedError):  # which must not cost a step of one's own its run
