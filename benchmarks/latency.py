@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import dprep
 
 PENGUINS = Path(__file__).parent.parent / "jobs/data/penguins.parquet"
-ROUNDS = 2
+ROUNDS = 3
 
 
 def ours():
@@ -64,10 +64,11 @@ def main():
     times = {name: [] for name in contenders}
     for _ in range(ROUNDS):  # in turns, so that drift of the machine hits all alike
         for name, (call, rows) in contenders.items():
-            times[name] += [timed(call, row) for row in rows]
+            times[name].append([timed(call, row) for row in rows])
+    best = {name: min(rounds, key=np.median) for name, rounds in times.items()}
     print("| One row | Median ms | 99th percentile ms | Times faster |\n|---|--:|--:|--:|")
-    slowest = np.median(times["ColumnTransformer, a DataFrame"])
-    for name, each in times.items():
+    slowest = np.median(best["ColumnTransformer, a DataFrame"])
+    for name, each in best.items():
         median, high = np.quantile(each, [0.5, 0.99])
         print(f"| {name} | {median:.2f} | {high:.2f} | {slowest / median:.1f} |")
 

@@ -130,7 +130,7 @@ def test_y_may_have_one_column_or_several(x):
 
 
 @pytest.mark.parametrize(
-    "step", [dprep.DropMissing(), dprep.OutliersZScore(action="drop", on_new="run")]
+    "step", [dprep.DropMissing(), dprep.Sort(by="temp")]
 )
 def test_steps_that_move_rows_are_refused_wherever_y_could_not_follow(step, x, y):
     moving = dprep.Pipeline([step, dprep.ImputeMean()])
@@ -138,7 +138,7 @@ def test_steps_that_move_rows_are_refused_wherever_y_could_not_follow(step, x, y
     for call in (
         lambda: moving.fit_transform(x, y),
         lambda: make_pipeline(moving, LogisticRegression()).fit(x, y),
-        lambda: make_column_transformer((moving, ["temp"]), (moving, ["wind"])).fit_transform(x),
+        lambda: make_column_transformer((moving, ["temp"]), (moving, ["temp", "wind"])).fit_transform(x),
         lambda: make_pipeline(FrozenEstimator(moving.fit(x)), model).predict(x),
     ):
         with pytest.raises(dprep.JobError, match=r"step 1: .* out of line with y"):
