@@ -159,7 +159,8 @@ class Fitted:
             with blame(str(file)):
                 steps = [_load_step(file.parent, **each) for each in saved["steps"]]
             types = {name: _load_type(text) for name, text in saved["input"].items()}
-            tables = {name: Input.model_validate(each) for name, each in saved["tables"].items()}
+            with blame(str(file)):
+                tables = _load_tables(saved["tables"], steps)
             return cls(
                 steps,
                 types,
@@ -193,6 +194,16 @@ def _load_step(
     kind = find(step)
     learnt = decode(kind.learns(), learnt, folder) if kind.learns() else None
     return FittedStep(kind.model_validate(parameters), tuple(columns), learnt)
+
+
+def _load_tables(saved: Any, steps: Sequence[FittedStep]) -> dict[str, Input]:
+    """dprep saves no variables, which in a stranger's file could send a secret to his server."""
+    tables = {n: Input.model_validate(each | {"storage_options": {}}) for n, each in saved.items()}
+    named = (name for each in steps for name in each.step.tables() if name not in tables)
+    for path in (*named, *(path for table in tables.values() for path in table.path)):
+        if "${" in path:
+            raise JobError(f"table {path!r} names a variable. Write its path out.")
+    return tables
 
 
 def _load_type(text: str) -> pa.DataType:

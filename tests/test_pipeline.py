@@ -149,3 +149,13 @@ def test_a_notebook_shows_what_was_learnt_and_names_stay_text():
     shown = pipeline.fit({"<b>x": [70.0, 84.0]})._repr_html_()
     assert ("77" in shown, "&lt;b&gt;x" in shown, "<b>x" in shown) == (True, True, False)
     assert "77" not in pipeline.set_params(steps=[dprep.ScaleMinMax()])._repr_html_()
+
+
+@pytest.mark.parametrize("tables", [{}, {"${HOME}/a.parquet": {"path": "${HOME}/b.parquet"}}])
+def test_a_saved_pipeline_cannot_read_the_environment(tmp_path, tables):
+    join = dprep.Join(table="${HOME}/a.parquet", keys="k")
+    pipe = dprep.Pipeline([join], tables={join.table: {"k": [1], "v": [2]}}).fit({"k": [1]})
+    pipe.save(file := tmp_path / "pipeline.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"tables": tables}))
+    with pytest.raises(dprep.JobError, match="names a variable"):
+        dprep.load(file)

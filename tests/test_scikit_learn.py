@@ -129,16 +129,16 @@ def test_y_may_have_one_column_or_several(x):
         pd.testing.assert_frame_equal(supervised.fit_transform(levels, column), want)
 
 
-@pytest.mark.parametrize(
-    "step", [dprep.DropMissing(), dprep.Sort(by="temp")]
-)
+@pytest.mark.parametrize("step", [dprep.DropMissing(), dprep.Sort(by="temp")])
 def test_steps_that_move_rows_are_refused_wherever_y_could_not_follow(step, x, y):
     moving = dprep.Pipeline([step, dprep.ImputeMean()])
     model = LogisticRegression().fit(x.fillna(0), y)
     for call in (
         lambda: moving.fit_transform(x, y),
         lambda: make_pipeline(moving, LogisticRegression()).fit(x, y),
-        lambda: make_column_transformer((moving, ["temp"]), (moving, ["temp", "wind"])).fit_transform(x),
+        lambda: make_column_transformer(
+            (moving, ["temp"]), (moving, ["temp", "wind"])
+        ).fit_transform(x),
         lambda: make_pipeline(FrozenEstimator(moving.fit(x)), model).predict(x),
     ):
         with pytest.raises(dprep.JobError, match=r"step 1: .* out of line with y"):

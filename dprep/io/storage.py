@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from dprep.errors import JobError
+from dprep.errors import JobError, without_secrets
 
 MAPPED_BYTES = 2**20
 """Smaller ranges are read. A mapping holds its file open, and a bucket has a piece per block."""
@@ -48,10 +48,15 @@ def as_os_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
+        foreign = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+        if not foreign and without_secrets(str(error)) == str(error):
             raise
         lost = re.search("Connect|Timeout|HTTPClient|Payload|Incomplete", type(error).__name__)
-        raise (ConnectionError if lost else OSError)(str(error)) from None
+        plain = (ConnectionError if lost else OSError)(without_secrets(str(error)))
+        try:
+            raise plain from None
+        finally:
+            plain.__context__ = None  # it holds the request's URL and headers, which Dask would log
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,1 @@
+"""Every step and analysis, through every interface, on tables of many shapes."""

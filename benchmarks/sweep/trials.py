@@ -1,0 +1,154 @@
+"""One operation through one interface, timed in a process that has already done it once."""
+
+import functools
+import gc
+import logging
+import re
+import shutil
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+from harness import DATA
+
+import dprep
+from dprep.engine.process import release_freed_memory
+from dprep.registry import find
+from dprep.step import Analysis
+from sweep import peers
+from sweep.shapes import NUMBERS, TOUCHED, folder_of, other_tables
+
+
+class Trial:
+    """`ours` and `peer` each do the whole job. Files are read and written, except by pandas."""
+
+    peers = peers.ON_DASK
+
+    def __init__(self, name, shape, rows, target):
+        self.name, self.kind, self.target, self.passes = name, find(name), target, None
+        self.source, self.example = folder_of(shape, rows), self.kind.examples[0]
+        self.writes = not issubclass(self.kind, Analysis)
+        columns = pa.parquet.read_schema(min(self.source.iterdir())).names
+        passthrough = [each for each in columns if each not in TOUCHED]
+        self.roles = {"passthrough": passthrough, "target": "label", "tables": other_tables(shape)}
+
+    def data(self):
+        return dd.read_parquet(self.source)
+
+    def ours(self):
+        pipeline = dprep.Pipeline([self.kind(**self.example)], **self.roles)
+        self.keep((pipeline.fit_transform if self.writes else pipeline.fit)(self.data()))
+
+    def peer(self):
+        self.keep(self.peers.get(self.name, lambda table: table.copy())(self.data()))
+
+    def keep(self, result):
+        if isinstance(result, dd.DataFrame):
+            repeating = [each for each in ("sensor", "city", "label") if each in result.columns]
+            result.to_parquet(self.target / "out", write_index=False, use_dictionary=repeating)
+
+
+class Job(Trial):
+    scheduler = None
+
+    def ours(self):
+        job = {"input": self.source, "steps": [{self.name: self.example}], **self.roles}
+        job["output" if self.writes else "results"] = self.target / "out"
+        self.passes = len(dprep.run(job, scheduler=self.scheduler)["passes"])
+
+
+class Workers(Job):
+    @property
+    def scheduler(self):
+        return _client().scheduler.address
+
+    def peer(self):
+        with _client().as_current(), peers.dask.config.set(scheduler=_client()):
+            super().peer()
+
+
+class Pandas(Trial):
+    peers = peers.IN_MEMORY
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.frame = pd.read_parquet(self.source)
+
+    def data(self):
+        return self.frame
+
+
+class Array(Trial):
+    """The numbers alone, for examples that name nothing else. The peer gets them as a frame."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.roles, self.example = {}, _by_position(self.example)
+        self.array = dd.read_parquet(self.source, NUMBERS).astype(float).values.persist()
+        self.array.compute_chunk_sizes()
+
+    def data(self):
+        return self.array
+
+    def peer(self):
+        frame = dd.from_dask_array(self.array, NUMBERS)
+        result = self.peers.get(self.name, lambda table: table.copy())(frame)
+        self.keep(result.astype(float).values if isinstance(result, dd.DataFrame) else result)
+
+    def keep(self, result):
+        if hasattr(result, "numblocks"):
+            result.map_blocks(lambda block: block[:1].copy()).compute()
+
+
+INTERFACES = {"job": Job, "workers": Workers, "frame": Trial, "array": Array, "pandas": Pandas}
+
+
+def measure(interface, name, shape, rows, side):
+    """Seconds, the MB that the process grew by at its peak, and passes; or why there are none."""
+    warnings.simplefilter("ignore")
+    try:
+        for size in (1000, rows):
+            target = Path(tempfile.mkdtemp(dir=DATA))
+            try:
+                trial = INTERFACES[interface](name, shape, size, target)
+                before, start = _settle(), time.perf_counter()
+                getattr(trial, side)()
+                seconds = time.perf_counter() - start
+            finally:
+                shutil.rmtree(target)
+    except Exception as error:
+        return f"{type(error).__name__}: {str(error)[:200]}"
+    return round(seconds, 4), _megabytes("VmHWM") - before, trial.passes
+
+
+def _settle():
+    gc.collect()
+    gc.freeze()
+    release_freed_memory()
+    pa.default_memory_pool().release_unused()
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts anew
+    return _megabytes("VmRSS")
+
+
+def _megabytes(name):
+    return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) // 1000
+
+
+def _by_position(value):
+    if isinstance(value, dict):
+        return {key: _by_position(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_by_position, value))
+    return NUMBERS.index(value) if value in NUMBERS else value
+
+
+@functools.cache
+def _client():
+    from distributed import Client
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
+    return Client(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **options)
