@@ -11,6 +11,7 @@ import pytest
 from support import assert_same, keyed
 
 import dprep
+from dprep.data import arrays
 from dprep.engine import pieces
 
 pytestmark = pytest.mark.usefixtures("tiny_buckets")
@@ -186,3 +187,14 @@ def test_a_key_with_half_the_rows_fills_no_bucket(jobs, step, monkeypatch):
 def test_refusals(jobs, step, message):
     with pytest.raises(dprep.JobError, match=message):
         jobs.run({"k": [1], "word": ["a"], "tags": [[1]]}, [step])
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_taking_many_rows_gives_what_arrow_does(gaps):
+    table, rng = keyed(3000)[5:], np.random.default_rng(0)
+    positions, missing = rng.integers(len(table), size=2000), rng.random(2000) < 0.2 * gaps
+    columns = [column.chunk(0) for column in table.drop_columns("real").columns]
+    for array in [*columns, columns[2].dictionary_encode()[1:], pa.nulls(3000)]:
+        at = np.where(missing, -1, positions % len(array))
+        got = arrays.take(array, at, missing if gaps else None)
+        assert got.equals(array.take(pa.array(at, mask=missing)))

@@ -14,6 +14,8 @@ from dprep.data.types import Array, Flags, fractional, is_text
 
 NO_GAPS = np.zeros(0, bool)
 """For `from_numpy`, when it need not look."""
+_MANY = 1000
+_ODD_WIDTHS = pa.null().id, pa.bool_().id, pa.month_day_nano_interval().id
 
 
 def from_numpy(values: Array, missing: Flags | None = None) -> pa.Array:
@@ -109,7 +111,26 @@ def table(columns: Mapping[str, pa.Array | Array | Sequence[str | None]]) -> pa.
 
 def take(array: pa.Array, positions: Array, missing: Flags | None = None) -> pa.Array:
     """The values at `positions`, and null where `missing`."""
-    return array.take(from_numpy(positions, missing))
+    if len(positions) < _MANY or not len(array):
+        return array.take(from_numpy(positions, missing))
+    if pa.types.is_dictionary(array.type):
+        indices = take(array.indices, positions, missing)
+        return pa.DictionaryArray.from_buffers(
+            array.type, len(indices), indices.buffers(), array.dictionary
+        )
+    if not (pa.types.is_primitive(array.type) and array.type.id not in _ODD_WIDTHS):
+        return array.take(from_numpy(positions, missing))
+    # NumPy is twice as fast as Arrow, which stops at each value to see to its null.
+    mode: Any = "raise" if missing is None else "clip"
+    present = valid(array).take(positions, mode=mode) if array.null_count else None
+    if missing is not None:
+        present = ~missing if present is None else present & ~missing
+    source = to_numpy(array)
+    if 8 * len(positions) > len(source):  # one sweep fills the cache sooner than scattered reads
+        source[:: 64 // source.itemsize].max()
+    values = pa.py_buffer(source.take(positions, mode=mode))
+    validity = None if present is None or present.all() else _bits(present)
+    return pa.Array.from_buffers(array.type, len(positions), [validity, values])
 
 
 def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:

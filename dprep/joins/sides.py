@@ -60,9 +60,10 @@ class Sides:
 
     def picked(self, right: Block, positions: Ints) -> dict[str, pa.Array]:
         """The values to bring from these right rows, and none where the position is -1."""
-        indices = arrays.from_numpy(positions, positions < 0)
         sources = dict.fromkeys(each.source for each in self.brought.values())
-        return {name: right[name].arrow().take(indices) for name in sources}
+        return {
+            name: arrays.take(right[name].arrow(), positions, positions < 0) for name in sources
+        }
 
     def combined(self, left: Block, right: Mapping[str, pa.Array]) -> Block:
         """Left rows, with the values of a right row for each."""
