@@ -128,8 +128,13 @@ def all_pairs(rows):
         yield i, j, levels, [rule for rule in BLOCK if all(levels[key] == 0 for key in rule)]
 
 
-def score(weights, levels):
-    return sum(weights[name][at] for name, at in levels.items() if at is not None)
+def score(weights, levels, ties=()):
+    names = list(levels)
+    own = [0 if at is None else weights[name][at] for name, at in levels.items()]
+    for column, at, other in ties:
+        if levels[names[column]] == at and own[column] > 0:
+            own[other] = min(own[other], 0)
+    return sum(own)
 
 
 def components(count, pairs):
@@ -169,8 +174,8 @@ def test_levels(method):
 @pytest.mark.parametrize("threshold", [0.01, 0.999])
 def test_given_weights_link_the_pairs_that_plain_python_links(jobs, threshold, monkeypatch):
     monkeypatch.setattr(blocking, "CHUNK", 17)
-    monkeypatch.setattr(blocking, "_CELL_BYTES", 200_000)  # which makes three buckets
-    rows = people(60, 40, typos=0.35)
+    monkeypatch.setattr(blocking, "_CELL_BYTES", 150_000)  # which makes two buckets
+    rows = people(40, 30, typos=0.35)
     needed = math.log2(threshold / (1 - threshold) * 99)
     pairs = all_pairs(rows)
     matches = [(i, j) for i, j, at, rules in pairs if rules and score(WEIGHTS, at) >= needed]
@@ -188,14 +193,17 @@ def test_what_is_learnt_is_a_fixed_point_of_em_in_plain_python(jobs):
     )
     learnt, *others = (run.pipeline.fitted_.steps[0].learnt for run in runs)
     assert all(other.table(tuple(COMPARE)) == learnt.table(tuple(COMPARE)) for other in others)
-    assert not len(learnt.ties)
     evidence = dict(zip(COMPARE, learnt.evidence, strict=True))
     weights = {name: each.weights for name, each in evidence.items()}
     m, u, matches, linked = Counter(), Counter(), 0, []
-    for i, j, levels, rules in all_pairs(rows):
-        odds = learnt.prior / (1 - learnt.prior) * 2 ** score(weights, levels)
+    pairs = list(all_pairs(rows))
+    seen = Counter(each for _, _, levels, _ in pairs for each in levels.items())
+    apart = {(name, at) for (name, at), n in seen.items() if at and n > max(80, 2 * seen[name, 0])}
+    apart |= {(name, len(own) - 1) for name, own in weights.items()}
+    for i, j, levels, rules in pairs:
+        odds = learnt.prior / (1 - learnt.prior) * 2 ** score(weights, levels, learnt.ties)
         chance = odds / (1 + odds)
-        alike = all(at != len(weights[name]) - 1 for name, at in levels.items())
+        alike = apart.isdisjoint(levels.items())
         matches += chance * bool(rules)
         linked += [(i, j)] * bool(rules and chance >= 0.9)
         for name, at in levels.items():

@@ -112,7 +112,9 @@ def learn(
     """EM, for the columns that are not `fixed`, and for the prior unless there is one."""
     levels, pairs, found, rows, stands_for = patterns
     last = np.array([len(LEVELS[method]) - 1 for method in blocking.methods.values()])
-    candidate, alike = found.any(axis=0), (levels != last[:, None]).all(axis=0)
+    candidate = found.any(axis=0)
+    common = [_too_common(np.bincount(own, pairs, MISSING + 1), rows)[own] for own in levels]
+    alike = ~np.any((levels == last[:, None]) | common, axis=0)
     # Where every rule has a column, it is equal in all the matches that there are to find.
     without = [[name not in rule for rule in blocking.rules] for name in blocking.methods]
     unbiased = [pairs * (found[own].any(axis=0) if any(own) else candidate) for own in without]
@@ -156,12 +158,17 @@ def _evidence(
     return Evidence(method, m, u, np.minimum.accumulate(np.log2(m / u)))
 
 
+def _too_common(totals: Array, rows: int) -> Flags:
+    """Which levels have too many pairs for typos to explain, as serial numbers do."""
+    return np.asarray((totals > max(rows, 2 * totals[0])) & (np.arange(len(totals)) != MISSING))
+
+
 def _ties(patterns: Patterns, last: Ints, is_name: Flags) -> Ints:
     """Where strangers who agree in one column differ in another under half as often as usual.
 
     The pairs at a level are taken for strangers if most of them differ in a name or in two other
-    columns. If they outnumber the rows any column will do, and so will their being twice the equal
-    pairs, which typos would not explain. Rarer levels come first, and so keep their weight.
+    columns. If they outnumber the rows any column will do, or none if they are `_too_common`.
+    Rarer levels come first, and so keep their weight.
     """
     differ, agree = patterns.levels == last[:, None], patterns.levels < last[:, None]
     usual = agree @ patterns.pairs / np.maximum((agree | differ) @ patterns.pairs, 1)
@@ -172,9 +179,8 @@ def _ties(patterns: Patterns, last: Ints, is_name: Flags) -> Ints:
             at = np.flatnonzero(own == level)
             pairs, no, yes = patterns.pairs[at], differ[:, at], agree[:, at]
             apart = no @ pairs > yes @ pairs
-            many = totals[level] > patterns.rows
-            doubts = apart.sum() + is_name[apart].any() + (totals[level] > 2 * totals[0]) * many
-            if doubts + many >= 2:
+            many, common = totals[level] > patterns.rows, _too_common(totals, patterns.rows)[level]
+            if common or is_name[apart].any() or apart.sum() + many >= 2:
                 pairs = pairs * ~yes[apart].any(axis=0)
                 tied = (2 * (yes @ pairs) > (1 + usual) * ((yes | no) @ pairs)) & (yes @ pairs >= 3)
                 others = [other for other in np.flatnonzero(tied) if other != column]
