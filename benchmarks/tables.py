@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from people import people as people
 
 FILE_ROWS = 1_000_000
 
