@@ -32,7 +32,7 @@ services:
     <<: *dprep
     command: >-
       dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 2GB
-      --dashboard-address 127.0.0.1:8788
+      --interface eth0 --dashboard-address 127.0.0.1:8788
     deploy:
       replicas: ${WORKERS:-2}
     restart: unless-stopped

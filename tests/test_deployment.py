@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 from processes import Processes, eventually, free_port, listening, tls_settings
 from support import ROOT, read
@@ -66,8 +67,14 @@ def test_the_commands_of_compose_run_the_example(services, tmp_path):
 
     def local(command):
         named = zip(["", *command], command, strict=False)
-        return ["127.0.0.1" if flag == "--host" else here(word) for flag, word in named]
+        return [own.get(flag) or here(word) for flag, word in named]
 
+    interfaces = psutil.net_if_addrs().items()
+    loopback = next(name for name, each in interfaces if "127.0.0.1" in [a.address for a in each])
+    own = {"--host": "127.0.0.1", "--interface": loopback}
+    for name in ("scheduler", "worker"):  # or Dask would listen on every interface
+        assert own.keys() & services[name]["command"]
+        assert "--dashboard-address" in services[name]["command"]
     environment = {name: here(text) for name, text in services["submit"]["environment"].items()}
     with Processes(tmp_path, environment) as processes:
         servers = {

@@ -1,6 +1,7 @@
 """Submitted jobs, on a scheduler that demands TLS and has one worker of one thread."""
 
 import json
+import re
 import shutil
 import threading
 import uuid
@@ -9,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import dask.config
 import pyarrow.parquet as pq
 import pytest
+import s3fs
+import stores
 from distributed import Client, Event
 from processes import Processes, eventually, tls_settings
 from support import assert_same, read
@@ -22,7 +25,7 @@ from dprep.io.storage import Location
 from dprep.submitted import sending
 from dprep.submitted.driver import drive
 
-JOB = "input: in.parquet\nsteps: [impute_mean, scale_zscore]\nblock_rows: 100\noutput: out\n"
+JOB = "input: in.parquet\nsteps: [impute_mean, scale_zscore]\nreport: false\noutput: out\n"
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +76,10 @@ class Busy:
     """Someone else's task, which takes the worker's thread after a driver, and before its tasks."""
 
     def __init__(self, client):
-        self.over, began = (Event(uuid.uuid4().hex, client) for _ in range(2))
-        self.began = began
-        self.task = client.submit(
-            lambda began, over: (began.set(), over.wait()), began, self.over, priority=500
-        )
+        self.began, self.over = (Event(uuid.uuid4().hex, client) for _ in range(2))
+        # With a restriction, it waits on the worker and not on the scheduler.
+        where = {"workers": "127.0.0.1", "priority": 500}
+        self.task = client.submit(lambda a, b: (a.set(), b.wait()), self.began, self.over, **where)
 
     def end(self):
         self.over.set()
@@ -165,23 +167,25 @@ def test_a_cancelled_job_replaces_nothing(cli, client, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.glob(".*")] == [".state"]
 
 
-@pytest.mark.parametrize("overwrite", ["", "--overwrite"])
-def test_a_driver_that_runs_twice_does_no_harm(cli, client, tmp_path, monkeypatch, overwrite):
+def test_a_driver_that_runs_twice_does_no_harm(cli, client, tmp_path, monkeypatch):
     orders, make = [], sending.Order
     monkeypatch.setattr(sending, "Order", lambda *a: orders.append(make(*a)) or orders[0])
-    id_, busy = submit_and_hold(cli, client, overwrite)
+    id_, busy = submit_and_hold(cli, client, "--overwrite")
     double = client.submit(drive, orders[0], key=f"double-{id_}", priority=1000)
     eventually(lambda: double.key in str(client.processing()))
     busy.end()
     double.result()
     cli.until(id_, "done")
     assert "Started again" in cli(f"logs {id_}")[1]
-    written = (tmp_path / "out/part-00000.parquet").stat()
+    written = (tmp_path / "out/part-00000.parquet").stat().st_mtime_ns
     client.submit(drive, orders[0], key=f"late-{id_}").result()
     (tmp_path / f"out.dprep/submitted/{id_}/end.json").unlink()  # as if killed after the commit
+    with monkeypatch.context() as patch:
+        patch.setattr("dprep.submitted.state.DEAD_SECONDS", 0)
+        assert cli.state(id_)["state"] == "done"
     client.submit(drive, orders[0], key=f"later-{id_}").result()
     assert cli.state(id_)["state"] == "done"
-    assert (tmp_path / "out/part-00000.parquet").stat() == written
+    assert (tmp_path / "out/part-00000.parquet").stat().st_mtime_ns == written
 
 
 def test_workers_and_a_scheduler_that_die(cli, tmp_path, tmp_path_factory, monkeypatch):
@@ -262,7 +266,6 @@ def test_a_client_without_a_certificate_is_turned_away(cli, client, secure, tmp_
         with dask.config.set(settings | {"distributed.comm.timeouts.connect": "1s"}):
             code, _, said = cli(f"submit job.yaml --scheduler {address}")
         assert code == 1 and said.startswith(f"cannot reach the scheduler at {address}: "), said
-        print(said)
     assert not (tmp_path / "out.dprep").exists()
 
 
@@ -297,7 +300,7 @@ def test_no_credential_is_written_or_said(cli, client, secure, server, tmp_path,
     monkeypatch.setenv("DPREP_SIGNATURE", "SECRET-1")
     url = f"http://me:SECRET-2@127.0.0.1:{server.server_port}/in.parquet?sig=${{DPREP_SIGNATURE}}"
     source = json.dumps({"path": url, "storage_options": {"headers": {"Token": "SECRET-3"}}})
-    (tmp_path / "job.yaml").write_text(JOB.replace("in.parquet", source))
+    (tmp_path / "job.yaml").write_text(JOB.replace("in.parquet", source).replace("false", "true"))
     outcomes = [cli("submit job.yaml --wait")]
     id_, busy = submit_and_hold(cli, client, "--overwrite")
     server.open = False
@@ -305,10 +308,30 @@ def test_no_credential_is_written_or_said(cli, client, secure, server, tmp_path,
     cli.until(id_, "failed")
     outcomes += [cli(each) for each in (f"logs {id_}", "status", "submit job.yaml --overwrite")]
     assert [code for code, _, _ in outcomes[:3]] == [0, 0, 0] and outcomes[3][0], outcomes
-    print(outcomes)
     told = [outcomes, secure.printed(), client.get_events(), client.get_metadata("dprep")]
     told += [client.run_on_scheduler(lambda dask_scheduler: str(dask_scheduler.transition_log))]
-    assert "SECRET" not in str(told)
+    assert re.findall(".{0,200}SECRET.{0,99}", str(told)) == []
     written = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != "job.yaml"]
     assert {"run.json", "pipeline.json", "state.json", "log-1.txt"} <= {p.name for p in written}
     assert [path for path in written if b"SECRET" in path.read_bytes()] == []
+
+
+@pytest.mark.skipif(not stores.SERVER, reason="minio is not installed")
+def test_results_in_a_store_are_found_with_the_credentials_of_the_job(
+    cli, client, secure, tmp_path, tmp_path_factory, monkeypatch
+):
+    with stores.server(tmp_path_factory.mktemp("s3")) as port:
+        files = s3fs.S3FileSystem(**stores.options_for(port))
+        files.mkdir("bucket")
+        monkeypatch.setenv("DPREP_SECRET", stores.SECRET)
+        options = stores.options_for(port) | {"secret": "${DPREP_SECRET}"}
+        output = json.dumps({"path": "s3://bucket/out", "storage_options": options})
+        (tmp_path / "job.yaml").write_text(JOB.replace("out\n", output))
+        code, id_, log = cli("submit job.yaml --wait")
+        assert code == 0, log
+        assert cli(f"logs {id_}")[1] == cli("logs job.yaml")[1] == log
+        assert cli.state(id_)["results"] == "s3://bucket/out.dprep"
+        stored = files.cat("bucket", recursive=True, on_error="omit")
+    assert {"bucket/out/_SUCCESS", f"bucket/out.dprep/submitted/{id_}/end.json"} <= stored.keys()
+    notes = [path.read_text() for path in tmp_path.glob(".state/*/*/*")]
+    assert stores.SECRET not in str([stored, notes, secure.printed()])

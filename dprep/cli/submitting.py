@@ -125,7 +125,7 @@ def logs(id: Which, /, *, follow: bool = False, scheduler: Scheduler = None) -> 
         if follow:
             _follow(found, sys.stdout)
         else:
-            print(display.printable(found.submission.log()), end="")
+            print(display.printable("".join(found.submission.logs())), end="")
 
 
 def cancel(id: Which, /, *, scheduler: Scheduler = None) -> None:
@@ -175,14 +175,13 @@ def _in_order(jobs: list["Found"]) -> list[tuple["Found", dict[str, Any]]]:
 
 def _follow(found: "Found", stream: Any) -> dict[str, Any]:
     """Print the log as it grows, and give the last state."""
-    shown = 0
+    shown: dict[int, int] = {}
     try:
         while True:
             state = found.state()
-            if stream:
-                lines = found.submission.log().splitlines(keepends=True)
-                print(display.printable("".join(lines[shown:])), end="", file=stream, flush=True)
-                shown = len(lines)
+            for driver, text in enumerate(found.submission.logs() if stream else ()):
+                new, shown[driver] = text[shown.get(driver, 0) :], len(text)
+                print(display.printable(new), end="", file=stream, flush=True)
             if state["state"] not in ("queued", "running"):
                 return state
             time.sleep(POLL_SECONDS)

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from dprep.data.budget import budget
@@ -74,7 +74,8 @@ class Cluster:
                         tick()
                 return futures[0].result()
             finally:
-                self.client.cancel(futures)
+                for future in futures:  # cancelling would log a line for each on the scheduler
+                    future.release()
 
     def describe(self) -> str:
         with self.connected():
@@ -185,12 +186,14 @@ def configured_scheduler() -> str | None:
     return address
 
 
-def client_of(address: str, **options: Any) -> Any:
+@contextmanager
+def client_of(address: str, **options: Any) -> Iterator[Any]:
     """A new `distributed.Client`, with the certificates in Dask's configuration."""
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
-        return Client(address, set_as_default=False, **options)
+        client = Client(address, set_as_default=False, **options)
     except Exception as error:  # for TLS alone, Dask raises four kinds
         reason = str(error.__cause__ or error).rpartition(">: ")[2].rstrip(".")
         remedy = "the address, and the certificates in" if "tls:" in address else "the address and"
@@ -198,6 +201,14 @@ def client_of(address: str, **options: Any) -> Any:
             f"cannot reach the scheduler at {address}: {reason}. "
             f"Check {remedy} Dask's configuration."
         ) from error
+    try:
+        yield client
+    finally:
+        # One that is trying to reconnect logs a page of tracebacks as it closes.
+        with (
+            silence_logging_cmgr(logging.CRITICAL) if client.status != "running" else nullcontext()
+        ):
+            client.close()
 
 
 @contextmanager

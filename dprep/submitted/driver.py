@@ -3,7 +3,6 @@
 Dask starts it again when its worker is lost, even if it still runs there or had finished.
 """
 
-import json
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import dprep.runs as runs
 from dprep.engine.runners import Cluster, Graph, client_of
 from dprep.errors import Error, JobError, counted, without_secrets
 from dprep.job import Job
+from dprep.runs import run
 from dprep.submitted.state import CANCELLED, State, Submission, now
 
 BEAT_SECONDS = 1.0
@@ -129,35 +128,26 @@ class _Stoppable(Cluster):
 
 
 def _ending(order: Order, attempt: _Attempt, worker: Any) -> tuple[str, int, str]:
-    ending = None
+    ending = CANCELLED
     try:
-        if not _own_record(order.submission):
+        if not order.submission.record():
             attempt.check()
             # The name makes it show the worker's certificate, which is the one that is here.
             options = {"name": "worker", "security": worker.security}
             with client_of(worker.scheduler.address, **options) as client:
                 runner, again = _Stoppable(client, attempt), attempt.number > 1
-                record = runs.run(order.job, progress=attempt.progress, runner=runner, wait=again)
+                record = run(order.job, progress=attempt.progress, runner=runner, wait=again)
                 return _done(record, attempt)
     except KeyboardInterrupt:
-        ending = CANCELLED
+        pass
     except Error as error:
         ending = "failed", 2 if isinstance(error, JobError) else 1, str(error)
     except Exception as error:
         attempt.say(traceback.format_exc().rstrip())
         ending = "failed", 1, without_secrets(f"{type(error).__name__}: {error}")
-    # Another driver may have committed, and died before it could say so.
-    if earlier := _own_record(order.submission):
+    if earlier := order.submission.record():
         return _done(earlier, attempt)
-    return ending or CANCELLED
-
-
-def _own_record(submission: Submission) -> dict[str, Any] | None:
-    with suppress(OSError, ValueError, KeyError):
-        record: dict[str, Any] = json.loads((submission.results / "run.json").read())
-        if record["ran_on"].endswith(submission.id):
-            return record
-    return None
+    return ending
 
 
 def _done(record: dict[str, Any], attempt: _Attempt) -> tuple[str, int, str]:

@@ -101,8 +101,7 @@ def _own_note(id_: str) -> dict[str, str]:
 
 
 def _scheduler_notes(scheduler: str) -> dict[str, dict[str, str]]:
-    client = client_of(scheduler, timeout=_CONNECT_SECONDS)
-    with client, Cluster(client).connected():
+    with client_of(scheduler, timeout=_CONNECT_SECONDS) as client, Cluster(client).connected():
         return dict(client.get_metadata("dprep", {}))
 
 

@@ -4,11 +4,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-import dprep.runs as runs
 from dprep.engine.runners import Cluster, client_of
 from dprep.errors import writing
 from dprep.job import Job
 from dprep.opening import OpenJob
+from dprep.runs import check
 from dprep.submitted.driver import Order, drive
 from dprep.submitted.finding import Found, remember, task_state
 from dprep.submitted.state import Submission, now
@@ -23,7 +23,7 @@ def send(job: Job, scheduler: str) -> Found:
 
     with client_of(scheduler) as client:
         cluster = Cluster(client)
-        opened = runs.check(job, cluster)
+        opened = check(job, cluster)
         job, submission = _pinned(opened), Submission.new(opened.results)
         state = {"state": "queued", "job": job.file and str(job.file), "submitted": now()}
         with writing(submission.results):

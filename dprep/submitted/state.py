@@ -14,9 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from dprep.io.guards import RECORD, SUBMITTED
 from dprep.io.storage import Location
 
-FOLDER = "submitted"
+FOLDER = SUBMITTED.rstrip("/")
 ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 DEAD_SECONDS = 30.0
 """Of silence. Clocks must agree well within this."""
@@ -64,7 +65,17 @@ class Submission:
             return state | self._read("end.json")
         heard = datetime.datetime.fromisoformat(state["heartbeat"])
         silence = (datetime.datetime.now(datetime.UTC) - heard).total_seconds()
-        return state | {"state": "dead"} if silence > DEAD_SECONDS else state
+        if silence <= DEAD_SECONDS:
+            return state
+        return state | ({"state": "done", "code": 0} if self.record() else {"state": "dead"})
+
+    def record(self) -> dict[str, Any] | None:
+        """Its run.json, since a driver may commit and then die before it can say so."""
+        with suppress(OSError, ValueError, KeyError):
+            record: dict[str, Any] = json.loads((self.results / RECORD).read())
+            if record["ran_on"].endswith(self.id):
+                return record
+        return None
 
     def beat(self, state: State) -> None:
         """Say how far it is, and that it lives."""
@@ -98,13 +109,13 @@ class Submission:
     def log_of(self, attempt: int) -> Location:
         return self.folder / f"log-{attempt}.txt"
 
-    def log(self) -> str:
-        """What all its drivers have said."""
+    def logs(self) -> list[str]:
+        """What each of its drivers has said."""
         texts = list[str]()
         with suppress(FileNotFoundError):
             while True:
                 texts.append(self.log_of(len(texts) + 1).read().decode(errors="replace"))
-        return "".join(texts)
+        return texts
 
     def _read(self, name: str) -> State:
         return dict(json.loads((self.folder / name).read()))
