@@ -255,6 +255,11 @@ def test_what_a_worker_cannot_reach_is_named(cli, client, tmp_path):
     private.remove()
 
 
+def test_a_worker_too_small_for_one_task_is_named(client):
+    with pytest.raises(dprep.Error, match=r"worker tls:.*, and one task needs about 900 TB"):
+        check_cluster(Cluster(client), [], {}, 9 * 10**14)
+
+
 def test_a_client_without_a_certificate_is_turned_away(cli, client, secure, tmp_path):
     """It trusts the scheduler, so that the refusal is the scheduler's."""
     plain = secure.address.replace("tls:", "tcp:")

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from dprep.engine.runners import Cluster, Runner
-from dprep.errors import Error, listed, writing
+from dprep.errors import Error, listed, sized, writing
 from dprep.io.listing import File
 from dprep.io.storage import Location, redacted
 from dprep.version import installed
@@ -19,16 +19,20 @@ _FILES_TRIED = 16
 _SECONDS = 60
 
 
-def check_cluster(runner: Runner, files: Sequence[File], folders: Mapping[str, Location]) -> None:
+def check_cluster(
+    runner: Runner, files: Sequence[File], folders: Mapping[str, Location], task_bytes: int = 0
+) -> None:
     """Refuse unless every worker can read the files, and write in the folders, named by their use.
 
-    The folders need not exist yet, and nothing is left in them.
+    The folders need not exist yet, and nothing is left in them. `task_bytes` is the memory of a
+    process that runs one task.
     """
     if not isinstance(runner, Cluster):
         return
     runner.await_workers()
     with runner.connected():
         _check_versions(runner.client)
+        _check_memory(runner.client, task_bytes)
         _check_reach(runner.client, files, folders)
 
 
@@ -50,6 +54,15 @@ def _check_versions(client: Any) -> None:
 
     findings = {who: differences(theirs) for who, theirs in answers.items()}
     _refuse(findings, "Install the same versions there as here.")
+
+
+def _check_memory(client: Any, need: int) -> None:
+    findings = {
+        who: [f"may take {sized(limit)}, and one task needs about {sized(need)}"]
+        for who, facts in client.scheduler_info(n_workers=-1)["workers"].items()
+        if 0 < (limit := facts["memory_limit"] or 0) < need
+    }
+    _refuse(findings, "Give them more, or set memory (--memory) to what each has.")
 
 
 def _check_reach(client: Any, files: Sequence[File], folders: Mapping[str, Location]) -> None:

@@ -220,6 +220,9 @@ def _local_cluster(workers: int) -> Iterator[str]:
     # A scheduler runs any code that it is sent, so nothing listens beyond this machine.
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     options |= {"memory_limit": budget().memory or "auto", "silence_logs": logging.CRITICAL}
+    # Ctrl-C reaches the workers too, and each would print a traceback. They are closed from here.
+    deaf = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+    options["preload"] = [*dask.config.get("distributed.worker.preload"), deaf]
     try:
         with (
             # A task's memory cannot be spilled, so a worker that paused would never go on.

@@ -53,7 +53,7 @@ class _Attempt:
 
     def __init__(self, order: Order, worker: str) -> None:
         self.submission, self.number = order.submission, order.submission.new_attempt()
-        self._state = order.state | {"state": "running", "attempt": self.number, "worker": worker}
+        self._state: State = order.state | {"state": "running", "worker": worker}
         self._lines, self._saved, self._stop = list[str](), 0, False
         self.say(f"Started {'again ' * (self.number > 1)}on worker {worker}.")
 
