@@ -2,6 +2,7 @@
 
 import decimal
 import json
+import pickle
 import shutil
 
 import dask
@@ -159,3 +160,12 @@ def test_a_saved_pipeline_cannot_read_the_environment(tmp_path, tables):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"tables": tables}))
     with pytest.raises(dprep.JobError, match="names a variable"):
         dprep.load(file)
+
+
+def test_a_run_returns_a_dict_that_a_notebook_shows(jobs, table, tmp_path):
+    record = dprep.run(
+        {"input": jobs.write(table), "steps": ["impute_mean"], "output": tmp_path / "o"}
+    )
+    assert record == json.loads((tmp_path / "o.dprep/run.json").read_text())
+    assert "impute_mean" in record._repr_html_()
+    assert type(pickle.loads(pickle.dumps(record))) is dict
