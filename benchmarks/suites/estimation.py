@@ -1,6 +1,7 @@
 """Correlation, regression, cross-validation and the bootstrap.
 
 The peers' regressions solve the normal equations, which is their fastest way, though not as exact.
+Their folds are hashes or random draws, and so not of exact sizes.
 """
 
 from itertools import combinations, combinations_with_replacement
@@ -115,7 +116,10 @@ def _regression(sums):
         import numpy as np
 
         (matrix,) = sums(source, 1)
-        _save(target, np.linalg.solve(matrix[:-1, :-1], matrix[:-1, -1]))
+        inverse = np.linalg.inv(matrix[:-1, :-1])
+        coefficients = inverse @ matrix[:-1, -1]
+        variance = (matrix[-1, -1] - coefficients @ matrix[:-1, -1]) / (matrix[0, 0] - len(inverse))
+        _save(target, [coefficients, np.sqrt(variance * inverse.diagonal())])
 
     return contender
 
@@ -135,7 +139,7 @@ def _validation(sums):
 
 
 class Regression(Benchmark):
-    """Regression of one column on 11 with gaps."""
+    """Regression of one column on 11 with gaps, with standard errors."""
 
     writes_output = False
     dprep = ({"regression": {"columns": FLOATS[:-1], "target": FLOATS[-1]}},)
