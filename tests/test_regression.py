@@ -204,3 +204,21 @@ def test_refusals_to_validate(parameters, message):
     table = pa.table({"a": A, "twin": -A, "once": np.eye(40)[3], "flat": np.ones(40), "y": Y})
     with pytest.raises(dprep.Error, match=message):
         dprep.cross_validate(table, target="y", **parameters)
+
+
+@pytest.mark.parametrize("spoil", ["nothing", "an offset", "a constant", "an outlier"])
+def test_a_few_large_groups_match_their_own_fits(jobs, spoil):
+    rng, rows = np.random.default_rng(5), 20_011
+    group = rng.choice(3, rows, p=[0.02, 0.18, 0.8])
+    a, b, noise = rng.normal(size=(3, rows)).astype(np.float32).astype(float)
+    a += (spoil == "an offset") * 1e7 * group
+    b[0] = 1e9 if spoil == "an outlier" else np.nan
+    y = (spoil != "a constant") * (a - b + noise) + 3
+    gaps = rng.random(rows) < 0.1
+    table = {"a": pa.array(a, mask=gaps), "b": b.astype(np.float32), "y": y, "g": group}
+    step = {"regression": {"target": "y", "by": "g"}}
+    got = floats(jobs.run(pa.table(table), [step]).result("regression")["coefficient"])
+    for g, own in enumerate(got.reshape(3, 3)):
+        x = np.c_[a, b, y][(group == g) & ~gaps & (b == b)]
+        x -= x.mean(axis=0)
+        np.testing.assert_allclose(own[1:], np.linalg.lstsq(x[:, :2], x[:, 2])[0], 1e-6, 1e-12)

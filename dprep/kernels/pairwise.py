@@ -1,13 +1,16 @@
-"""Sums for pairs of columns, each over the rows in which both have a value."""
+"""Sums for pairs of columns, over the rows in which both have a value, or all do."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba import carray
 
-from dprep.data.types import Array, Flags, Floats
+from dprep.data.types import Array, Flags, Floats, Ints
 from dprep.kernels import lanes
-from dprep.kernels.jit import F1, F2, F3, I1, I2, OutF2, borrowing, kernel
+from dprep.kernels.jit import F1, F2, F3, I1, I2, OutF2, borrowing, helper, kernel
 
 _PANEL = 264
 """The rows worked on at a time. With a power of two, columns would evict each other."""
@@ -15,19 +18,65 @@ _BAND = 32
 """The columns that stay in the cache while all others pass."""
 
 
-def all_sums(values: Sequence[Array], masks: Sequence[Flags | None], origin: Floats) -> Floats:
+@dataclass(frozen=True)
+class Columns:
+    """Columns where they lie, since to copy them into a matrix would take as long as the sums."""
+
+    values: Sequence[Floats]
+    masks: Sequence[Flags]
+
+    @classmethod
+    def of(cls, values: Sequence[Array], masks: Sequence[Flags | None]) -> "Columns":
+        """A value is missing where it is NaN, or where a mask is false."""
+        everywhere = np.ones(len(values[0]), bool)
+        return cls(
+            [np.ascontiguousarray(x, float) for x in values],
+            [everywhere if mask is None else np.ascontiguousarray(mask, bool) for mask in masks],
+        )
+
+    @cached_property
+    def origin(self) -> Floats:
+        """For each column, the median of some of its values."""
+        origin = np.zeros(len(self.values))
+        for j, (x, mask) in enumerate(zip(self.values, self.masks, strict=True)):
+            for step in (len(x) // 64 + 1, 1):
+                if len(some := x[::step][mask[::step] & np.isfinite(x[::step])]):
+                    origin[j] = np.partition(some, len(some) // 2)[len(some) // 2]
+                    break
+        return origin
+
+    @property
+    def addresses(self) -> Ints:
+        """Of shape (2, columns), and good for as long as this object lives."""
+        return np.array([[each.ctypes.data for each in kind] for kind in (self.values, self.masks)])
+
+
+def complete_products(columns: Columns, codes: Ints, groups: int) -> Floats:
+    """For each group's rows with no gap: the products of 1 and the columns, about the origin."""
+    width = len(columns.values) + 1
+    products = _complete_products(columns.addresses, codes, groups, columns.origin)
+    return _mirrored(products[:, :width, :width])
+
+
+def all_sums(columns: Columns) -> Floats:
     """For columns i and j: the rows that have both, and about the origin, sums of i, ii and ij."""
-    rows, width = len(values[0]), len(values)
-    everywhere = np.ones(rows, bool)
-    floats = [np.ascontiguousarray(x, float) for x in values]
-    flags = [everywhere if mask is None else np.ascontiguousarray(mask, bool) for mask in masks]
-    addresses = np.array([[each.ctypes.data for each in kind] for kind in (floats, flags)])
-    sums = _all_sums(addresses, rows, origin)[:, :width, :width]
-    products = np.triu(sums[3]) + np.triu(sums[3], 1).T
+    rows, width = len(columns.values[0]), len(columns.values)
+    sums = _all_sums(columns.addresses, rows, columns.origin)[:, :width, :width]
+    products = _mirrored(sums[3])
     present, first = (sums[k].diagonal()[:, None] for k in (0, 1))
     lost = sums[:3].mT * (1 - np.eye(width))
     second = products.diagonal()[:, None]
     return np.array([present - lost[0], first - lost[1], second - lost[2], products])
+
+
+def _mirrored(upper: Floats) -> Floats:
+    return np.where(np.tri(upper.shape[-1], dtype=bool), upper.mT, upper)
+
+
+@helper
+def _column(addresses: I2, j: int, start: int, rows: int) -> tuple[Any, Any]:
+    x = carray(lanes.pointer(addresses[0, j] + 8 * start), rows, np.float64)
+    return x, carray(lanes.pointer(addresses[1, j] + start), rows, np.uint8)
 
 
 @borrowing
@@ -62,8 +111,7 @@ def _all_sums(addresses: I2, rows: int, origin: F1) -> F3:
     for start in range(0, rows, _PANEL):
         height = min(_PANEL, rows - start)
         for j in range(width):
-            x = carray(lanes.pointer(addresses[0, j] + 8 * start), height, np.float64)
-            mask = carray(lanes.pointer(addresses[1, j] + start), height, np.uint8)
+            x, mask = _column(addresses, j, start, height)
             count, centre, first = 0, origin[j], lanes.spread(0.0)
             for at in range(height):
                 there = (mask[at] != 0) & (x[at] == x[at])
@@ -93,6 +141,36 @@ def _all_sums(addresses: I2, rows: int, origin: F1) -> F3:
                 sums[1, j, i] += total
                 sums[2, j, i] += squares
     return sums
+
+
+@kernel
+def _complete_products(addresses: I2, codes: I1, groups: int, origin: F1) -> F3:
+    """Rows are sorted by group a stretch at a time, while they are in the cache."""
+    width, stretch = len(origin), groups * _PANEL * 3 // 2
+    even = width + 2 - width % 2
+    products, z = np.zeros((groups, even, even)), np.zeros((even, _PANEL))
+    complete, order = np.empty(stretch, np.uint8), np.empty((groups, stretch), np.uint32)
+    for start in range(0, len(codes), stretch):
+        height, sizes = min(stretch, len(codes) - start), np.zeros(groups, np.uint64)
+        complete[:] = 1
+        for j in range(width):
+            x, mask = _column(addresses, j, start, height)
+            for at in range(height):
+                complete[at] &= (mask[at] != 0) & (x[at] == x[at])
+        for at in range(height):
+            group = np.uint64(codes[np.uint64(start + at)])
+            order[group, sizes[group]] = at
+            sizes[group] += complete[at]
+        for g in range(groups):
+            for first in range(0, np.int64(sizes[g]), _PANEL):
+                count = min(_PANEL, np.int64(sizes[g]) - first)
+                z[:, count:], z[0, :count] = 0, 1
+                for j in range(width):
+                    x, centre = _column(addresses, j, start, height)[0], origin[j]
+                    for at in range(count):
+                        z[np.uint64(j + 1), at] = x[order[g, np.uint64(first + at)]] - centre
+                _add_products(z, 0, even, products[g])
+    return products
 
 
 @kernel

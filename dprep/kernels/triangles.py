@@ -6,8 +6,10 @@ from dprep.data.types import Floats, Ints
 
 _PANEL = 512
 """Rows that LAPACK factors at a time, so that they stay in the cache."""
-_TALL = 2048
+TALL = 2048
 """Rows from which a group is worth calls of its own."""
+TINY = 1e-280
+"""A smaller sum of squares may have underflowed."""
 _INDEPENDENT = 1e-5
 """The least eigenvalue of the terms' cosines at which their products still keep 11 digits."""
 
@@ -23,10 +25,10 @@ def triangles(terms: Floats, sizes: Ints) -> Floats:
     """Each group's factor, from `terms` of shape (terms, rows) in the order of the groups."""
     factors = np.zeros((len(sizes), len(terms), len(terms)))
     starts = np.cumsum(sizes) - sizes
-    for group in np.flatnonzero(sizes >= _TALL):
+    for group in np.flatnonzero(sizes >= TALL):
         factors[group] = _tall(terms[:, starts[group] : starts[group] + sizes[group]])
     # The others are padded with zeros to a power of two, and those of one height go together.
-    heights = np.where((sizes > 0) & (sizes < _TALL), 2 ** np.frexp(sizes - 1)[1], 0)
+    heights = np.where((sizes > 0) & (sizes < TALL), 2 ** np.frexp(sizes - 1)[1], 0)
     for height in np.flatnonzero(np.bincount(heights)[1:]) + 1:
         alike, rank = np.flatnonzero(heights == height), np.arange(height)
         panels = terms.take(starts[alike, None] + rank, axis=1, mode="clip")
@@ -35,20 +37,26 @@ def triangles(terms: Floats, sizes: Ints) -> Floats:
     return factors
 
 
+def from_products(products: Floats) -> Floats | None:
+    """Factors by Cholesky, which is five times as fast as Householder; None if that is not safe."""
+    unit = np.eye(products.shape[-1])
+    lengths = np.sqrt(np.diagonal(products, 0, -2, -1))[..., None, :]
+    if not (lengths < 1e150).all():
+        return None
+    divisor = np.where(lengths > 0, lengths, 1)
+    cosines = np.where(unit, 1, products / divisor / divisor.mT)
+    try:
+        np.linalg.cholesky(cosines - _INDEPENDENT * unit)
+    except np.linalg.LinAlgError:
+        return None
+    return np.asarray(np.linalg.cholesky(cosines).mT * lengths)
+
+
 def _tall(terms: Floats) -> Floats:
-    """By Cholesky, which is five times as fast, where that is safe; else by Householder."""
-    width, rows = terms.shape
-    products = terms @ terms.T
-    lengths = np.sqrt(products.diagonal())
-    if (lengths < 1e150).all() and not terms[lengths < 1e-140].any():
-        divisor = np.where(lengths > 0, lengths, 1)
-        cosines = products / divisor / divisor[:, None]
-        np.fill_diagonal(cosines, 1)
-        try:
-            np.linalg.cholesky(cosines - _INDEPENDENT * np.eye(width))
-            return np.asarray(np.linalg.cholesky(cosines).T * lengths)
-        except np.linalg.LinAlgError:
-            pass
+    (width, rows), products = terms.shape, terms @ terms.T
+    underflows = terms[products.diagonal() < TINY].any()
+    if not underflows and (factor := from_products(products)) is not None:
+        return factor
     height = _PANEL if width <= _PANEL // 8 else rows
     whole = rows // height * height
     panels = np.linalg.qr(terms[:, :whole].reshape(width, -1, height).transpose(1, 2, 0), mode="r")

@@ -53,14 +53,16 @@ class _PairMoments(Summary[CoMoments]):
     """The state has a second axis, for each column paired with itself and with each later one."""
 
     def partial(self, block: Block, groups: Groups) -> CoMoments:
-        from dprep.kernels.pairwise import pair_sums
+        from dprep.kernels.pairwise import Columns, all_sums, pair_sums
 
         left, right = np.triu_indices(len(self.columns))
         self.check_size(len(groups), 72 * len(left))
         sums, slow = np.zeros((len(groups), len(left), 8)), np.ones(len(left), bool)
         with np.errstate(all="ignore"):
             if len(groups) == 1:
-                origin, rows, first, second, products = _sums(block, self.columns)
+                own = [block[name] for name in self.columns]
+                columns = Columns.of([c.unmasked() for c in own], [c.mask() for c in own])
+                origin, (rows, first, second, products) = columns.origin, all_sums(columns)
                 kept = second - first**2 / np.maximum(rows, 1)
                 unsure = (kept < _CANCELLED * second.diagonal()[:, None]) & (rows > 0)
                 i, j, slow = (left, right), (right, left), (unsure | unsure.T)[left, right]
@@ -91,18 +93,3 @@ class _PairMoments(Summary[CoMoments]):
             squares = np.maximum(scatter[..., side, side], 0)
             matrices[:, :, i, j] = state.rows, mean[..., side], squares, scatter[..., 0, 1]
         return Pairwise(keys, *matrices)
-
-
-def _sums(block: Block, columns: Names) -> tuple[Floats, ...]:
-    """Each column's origin, which is the median of some of its values, and `all_sums` about it."""
-    from dprep.kernels.pairwise import all_sums
-
-    values, masks = [block[n].unmasked() for n in columns], [block[n].mask() for n in columns]
-    origin = np.zeros(len(columns))
-    for j, (x, mask) in enumerate(zip(values, masks, strict=True)):
-        for step in (block.rows // 64 + 1, 1):
-            some = x[::step] if mask is None else x[::step][mask[::step]]
-            if len(some := some[np.isfinite(some)]):
-                origin[j] = np.partition(some, len(some) // 2)[len(some) // 2]
-                break
-    return origin, *all_sums(values, masks, origin)

@@ -19,7 +19,7 @@ from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.errors import Error
-from dprep.kernels.triangles import triangle, triangles
+from dprep.kernels.triangles import TALL, TINY, from_products, triangle, triangles
 from dprep.summaries.moments import refuse_infinite
 from dprep.summary import Summary
 
@@ -79,6 +79,8 @@ class RFactors(Summary[FactorState]):
         values = self.values(block)
         degrees = self.degrees(len(values))
         self.check_size(len(groups), 8 * (1 + sum(degrees)) ** 2)
+        if state := self._unsorted(block, values, groups):
+            return state
         masks = [mask for name in self.variables if (mask := block[name].mask()) is not None]
         order, sizes, infinite = complete_rows(values, masks, groups)
         origin, precision = np.zeros((2, len(groups), len(values)))
@@ -94,6 +96,21 @@ class RFactors(Summary[FactorState]):
                 at += degree
             factor = triangles(terms, sizes)
         return FactorState(sizes.astype(float), factor, origin, infinite, precision)
+
+    def _unsorted(
+        self, block: Block, values: Sequence[Array], groups: Groups
+    ) -> FactorState | None:
+        """For a few large groups, such as folds, sorting the rows would be most of the work."""
+        if not self.target or self.degree > 1 or not 1 < len(groups) <= min(block.rows // TALL, 64):
+            return None
+        from dprep.kernels.pairwise import Columns, complete_products
+
+        columns = Columns.of(values, [block[name].mask() for name in self.variables])
+        products = complete_products(columns, groups.codes, len(groups))
+        if (products.diagonal(0, 1, 2) < TINY).any() or (factor := from_products(products)) is None:
+            return None
+        own = columns.origin, np.zeros(len(values)), [np.finfo(x.dtype).eps / 2 for x in values]
+        return FactorState(products[:, 0, 0], factor, *np.stack([own] * len(groups), axis=1))
 
     def merge(self, a: FactorState, b: FactorState) -> FactorState:
         rows, both = a.rows + b.rows, (a.rows > 0) & (b.rows > 0)
