@@ -70,7 +70,7 @@ def matrix(table, columns=N):
 def affine(shift, scale):
     def peer(table):
         centre, spread = now(shift(table[N]), scale(table[N]))
-        return put(table, (table[N] - centre) / spread)
+        return table.assign(**{c: (table[c] - centre[c]) / spread[c] for c in N})
 
     return peer
 
@@ -96,7 +96,9 @@ def quartile_fences(x):
 
 def mad_fences(x):
     median = now(x.quantile(0.5))
-    return around(median, (x - median).abs().quantile(0.5), 3.5 * 1.4826)
+    return around(
+        median, x.assign(**{c: x[c] - median[c] for c in N}).abs().quantile(0.5), 3.5 * 1.4826
+    )
 
 
 def cut(edges_of):
@@ -143,8 +145,8 @@ def ordinal(table):
 
 
 def target_means(table):
-    table = table.assign(y=table.label == "warm")
-    return mapped(table, {c: now(table.groupby(c).y.mean()) for c in C}).drop(columns="y")
+    table = table.assign(y=(table.label == "warm").astype(float))
+    return mapped(table, {c: now(table.groupby(c)[["y"]].mean()).y for c in C}).drop(columns="y")
 
 
 def transformed(transform, columns):
@@ -200,7 +202,7 @@ def redundant(table):
 
 def jackknife(table):
     count, mean = now(table[N].count(), table[N].mean())
-    return now(((count * mean - table[N]) / (count - 1)).var())
+    return now(*(((count[c] * mean[c] - table[c]) / (count[c] - 1)).var() for c in N))
 
 
 def histogram(table):
@@ -281,15 +283,17 @@ EITHER = {
     "derive": lambda t: t.assign(chill=t.temp - 0.7 * t.wind, hour=t.time.dt.hour),
     "filter": lambda t: t[(t.wind < 100) & t.city.isin(["Lima", "Oslo"])],
     "check": lambda t: None if now((t.visits < 0).any()) else t,
-    "sample": lambda t: each(t, lambda part: part.groupby("city", dropna=False).sample(frac=0.25)),
-    "scale_decimal": affine(lambda x: 0, lambda x: 10 ** np.ceil(np.log10(x.abs().max()))),
+    "sample": lambda t: each(t, lambda part: part.groupby(part.city.fillna("")).sample(frac=0.25)),
+    "scale_decimal": affine(
+        lambda x: dict.fromkeys(N, 0), lambda x: 10 ** np.ceil(np.log10(x.abs().max()))
+    ),
     "scale_center": lambda t: t.assign(
         **{
             c: t[c] - mapped(t, {"city": m}).city
             for c, m in now(t.groupby("city")[N].mean()).items()
         }
     ),
-    "scale_maxabs": affine(lambda x: 0, lambda x: x.abs().max()),
+    "scale_maxabs": affine(lambda x: dict.fromkeys(N, 0), lambda x: x.abs().max()),
     "scale_rows": lambda t: put(t, t[N].div((t[N] ** 2).sum(axis=1) ** 0.5, axis=0)),
     "sort": lambda t: t.sort_values("temp"),
     "split": split,

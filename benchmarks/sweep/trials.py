@@ -10,6 +10,7 @@ import time
 import warnings
 from pathlib import Path
 
+import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +22,8 @@ from dprep.registry import find
 from dprep.step import Analysis
 from sweep import peers
 from sweep.shapes import NUMBERS, TOUCHED, folder_of, other_tables
+
+_IN_ARRAYS = [*NUMBERS, "id", "sensor", "city", "label"]
 
 
 class Trial:
@@ -37,7 +40,8 @@ class Trial:
         self.roles = {"passthrough": passthrough, "target": "label", "tables": other_tables(shape)}
 
     def data(self):
-        return dd.read_parquet(self.source)
+        """Dask takes integers with gaps for plain ones, which its own functions then trip on."""
+        return dd.read_parquet(self.source).astype({"visits": float})
 
     def ours(self):
         pipeline = dprep.Pipeline([self.kind(**self.example)], **self.roles)
@@ -83,19 +87,21 @@ class Pandas(Trial):
 
 
 class Array(Trial):
-    """The numbers alone, for examples that name nothing else. The peer gets them as a frame."""
+    """Text becomes codes. The peer gets the array as a frame."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.roles, self.example = {}, _by_position(self.example)
-        self.array = dd.read_parquet(self.source, NUMBERS).astype(float).values.persist()
-        self.array.compute_chunk_sizes()
+        frame = pd.read_parquet(self.source, columns=_IN_ARRAYS)
+        codes = {each: frame[each].factorize()[0] for each in ("sensor", "city", "label")}
+        self.array = da.from_array(frame.assign(**codes).to_numpy(float), (1_000_000, -1))
+        self.roles = _by_position({"passthrough": _IN_ARRAYS[4:], "target": "label"})
+        self.example = _by_position(self.example)
 
     def data(self):
         return self.array
 
     def peer(self):
-        frame = dd.from_dask_array(self.array, NUMBERS)
+        frame = dd.from_dask_array(self.array, _IN_ARRAYS)
         result = self.peers.get(self.name, lambda table: table.copy())(frame)
         self.keep(result.astype(float).values if isinstance(result, dd.DataFrame) else result)
 
@@ -143,7 +149,7 @@ def _by_position(value):
         return {key: _by_position(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(_by_position, value))
-    return NUMBERS.index(value) if value in NUMBERS else value
+    return _IN_ARRAYS.index(value) if value in _IN_ARRAYS else value
 
 
 @functools.cache
