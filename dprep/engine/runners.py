@@ -95,7 +95,7 @@ class Cluster:
     def connected(self) -> Iterator[None]:
         """Turn the loss of the scheduler or of workers into a refusal."""
         from distributed import KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         try:
             self._require_scheduler()
