@@ -25,12 +25,15 @@ from dprep.analyses.regression import CrossValidate as _CrossValidate
 from dprep.analyses.regression import Regression as _Regression
 from dprep.analyses.resampling import Bootstrap as _Bootstrap
 from dprep.analyses.resampling import Jackknife as _Jackknife
+from dprep.analyses.schemas import MatchSchemas as _MatchSchemas
 from dprep.errors import Error as Error
 from dprep.errors import JobError as JobError
 from dprep.io.inputs import Input as _Input
 from dprep.pipeline import load as load
 from dprep.pipeline import Pipeline as Pipeline
 from dprep.runs import run as run
+from dprep.steps.aggregation import Aggregate as _Aggregate
+from dprep.steps.aggregation import MergeRows as _MergeRows
 from dprep.steps.binning import BinEdges as _BinEdges
 from dprep.steps.binning import BinKMeans as _BinKMeans
 from dprep.steps.binning import BinQuantile as _BinQuantile
@@ -45,11 +48,13 @@ from dprep.steps.encoding import EncodeOrdinal as _EncodeOrdinal
 from dprep.steps.encoding import PoolRare as _PoolRare
 from dprep.steps.encoding_onehot import EncodeOneHot as _EncodeOneHot
 from dprep.steps.encoding_target import EncodeTarget as _EncodeTarget
+from dprep.steps.entities import LinkEntities as _LinkEntities
 from dprep.steps.gaps import DropMissing as _DropMissing
 from dprep.steps.gaps import FlagMissing as _FlagMissing
 from dprep.steps.gaps import ImputeConstant as _ImputeConstant
 from dprep.steps.hierarchy import Generalize as _Generalize
 from dprep.steps.interpolation import ImputeInterpolate as _ImputeInterpolate
+from dprep.steps.joining import Join as _Join
 from dprep.steps.knn import ImputeKNN as _ImputeKNN
 from dprep.steps.missing import ImputeMean as _ImputeMean
 from dprep.steps.missing import ImputeMedian as _ImputeMedian
@@ -81,6 +86,7 @@ from dprep.steps.scaling import ScaleZScore as _ScaleZScore
 from dprep.steps.scaling_shape import ScalePower as _ScalePower
 from dprep.steps.scaling_shape import ScaleQuantile as _ScaleQuantile
 from dprep.steps.smoothing import SmoothBins as _SmoothBins
+from dprep.steps.sorting import Sort as _Sort
 from dprep.steps.splitting import Folds as _Folds
 from dprep.steps.splitting import Split as _Split
 from dprep.steps.supervised import BinChiMerge as _BinChiMerge
@@ -92,6 +98,7 @@ from dprep.steps.table import Select as _Select
 from dprep.steps.transforms import ReduceDCT as _ReduceDCT
 from dprep.steps.transforms import ReduceDFT as _ReduceDFT
 from dprep.steps.transforms import ReduceHaar as _ReduceHaar
+from dprep.steps.union import Union as _Union
 from dprep.steps.windows import OutliersWindow as _OutliersWindow
 from dprep.steps.windows import SmoothExponential as _SmoothExponential
 from dprep.steps.windows import SmoothWindow as _SmoothWindow
@@ -132,6 +139,31 @@ _CsvDict = TypedDict(
     },
     total=False,
 )
+
+class Aggregate(_Aggregate):
+    def __init__(
+        self,
+        *,
+        columns: str | int | Sequence[str | int] | _Array | _SelectorDict | None = None,
+        by: str | int | Sequence[str | int] | _Array,
+        statistics: Literal["count", "sum", "mean", "std", "min", "max", "median"]
+        | Sequence[Literal["count", "sum", "mean", "std", "min", "max", "median"]]
+        | _Array = ...,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
+class MergeRows(_MergeRows):
+    def __init__(
+        self,
+        *,
+        columns: str | int | Sequence[str | int] | _Array | _SelectorDict | None = None,
+        by: str | int | Sequence[str | int] | _Array,
+        method: Literal["first", "last", "mode", "mean"] = "first",
+        methods: Mapping[Any, Literal["first", "last", "mode", "mean"]] = ...,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
 
 class BinWidth(_BinWidth):
     def __init__(
@@ -323,6 +355,21 @@ class EncodeTarget(_EncodeTarget):
         learn_from: str | int | None = None,
     ) -> None: ...
 
+class LinkEntities(_LinkEntities):
+    def __init__(
+        self,
+        *,
+        compare: Mapping[Any, Literal["exact", "jaro_winkler", "levenshtein", "numeric", "date"]],
+        block: str | int | Sequence[str | int | Sequence[str | int] | _Array] | _Array = ...,
+        threshold: float = 0.9,
+        weights: Mapping[Any, Sequence[float] | _Array] = ...,
+        prior: float | None = None,
+        max_block: int = 5000,
+        seed: int = 0,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
 class ImputeConstant(_ImputeConstant):
     def __init__(
         self,
@@ -389,6 +436,20 @@ class ImputeInterpolate(_ImputeInterpolate):
         degree: int = 3,
         along: str | int | None = None,
         max_gap: int | str | datetime.timedelta | None = None,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
+class Join(_Join):
+    def __init__(
+        self,
+        *,
+        table: str,
+        keys: str | int | Sequence[str | int] | _Array | Mapping[Any, str | int],
+        how: Literal["left", "inner", "right", "outer", "semi", "anti"] = "left",
+        many: bool = False,
+        suffix: str | None = None,
+        conflicts: Literal["left", "right", "mean"] | None = None,
         on_new: Literal["run", "skip"] | None = None,
         learn_from: str | int | None = None,
     ) -> None: ...
@@ -770,6 +831,16 @@ class SmoothBins(_SmoothBins):
         learn_from: str | int | None = None,
     ) -> None: ...
 
+class Sort(_Sort):
+    def __init__(
+        self,
+        *,
+        by: str | int | Sequence[str | int] | _Array,
+        descending: bool | Sequence[bool] | _Array | str | int | Sequence[str | int] = False,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
 class Split(_Split):
     def __init__(
         self,
@@ -912,6 +983,17 @@ class ReduceDFT(_ReduceDFT):
         keep: int | None = None,
         choose: Literal["lowest", "variance"] = "lowest",
         threshold: float = 0,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
+class Union(_Union):
+    def __init__(
+        self,
+        *,
+        table: str,
+        names: Mapping[Any, str | int] | Literal["match"] = ...,
+        source: str | int | None = None,
         on_new: Literal["run", "skip"] | None = None,
         learn_from: str | int | None = None,
     ) -> None: ...
@@ -1472,7 +1554,7 @@ class Bootstrap(_Bootstrap):
         confidence: float = 0.95,
         resamples: int = 1000,
         size: int | None = None,
-        interval: Literal["bca", "percentile"] = "bca",
+        interval: Literal["studentized", "bca", "percentile"] | None = None,
         seed: int = 0,
         on_new: Literal["run", "skip"] | None = None,
         learn_from: str | int | None = None,
@@ -1489,12 +1571,36 @@ def bootstrap(
     confidence: float = 0.95,
     resamples: int = 1000,
     size: int | None = None,
-    interval: Literal["bca", "percentile"] = "bca",
+    interval: Literal["studentized", "bca", "percentile"] | None = None,
     seed: int = 0,
     on_new: Literal["run", "skip"] | None = None,
     learn_from: str | int | None = None,
 ) -> pd.DataFrame:
     """The bias, standard error and interval of a statistic, from resamples of the rows."""
+
+class MatchSchemas(_MatchSchemas):
+    def __init__(
+        self,
+        *,
+        columns: str | int | Sequence[str | int] | _Array | _SelectorDict | None = None,
+        name: str | None = None,
+        reference: str,
+        threshold: float = 0.5,
+        on_new: Literal["run", "skip"] | None = None,
+        learn_from: str | int | None = None,
+    ) -> None: ...
+
+def match_schemas(
+    data: Any,
+    *,
+    columns: str | int | Sequence[str | int] | _Array | _SelectorDict | None = None,
+    name: str | None = None,
+    reference: Any,
+    threshold: float = 0.5,
+    on_new: Literal["run", "skip"] | None = None,
+    learn_from: str | int | None = None,
+) -> pd.DataFrame:
+    """Find which columns of another table hold the same things, whatever they are called."""
 
 class Input(_Input):
     def __init__(

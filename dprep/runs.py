@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dprep.data.budget import within
+from dprep.data.budget import estimate, within
 from dprep.data.source import Source
 from dprep.engine.execute import Execution, silent
 from dprep.engine.journal import Journal
@@ -102,7 +102,8 @@ def _staged(places: Destinations) -> list[Staged]:
 
 def _check_cluster(opened: OpenJob, runner: Runner, places: Destinations) -> None:
     folders = {use: each.parent for use, each in places._asdict().items() if each}
-    check_cluster(runner, opened.files, folders | {"scratch": places.scratch})
+    needed = estimate(1, *opened.plan.source.largest)
+    check_cluster(runner, opened.files, folders | {"scratch": places.scratch}, needed)
 
 
 def _finished(opened: OpenJob) -> dict[str, Any] | None:
