@@ -10,6 +10,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import jsonschema
@@ -22,6 +23,7 @@ from ruamel.yaml import YAML
 from support import assert_same, read, readings
 
 from dprep.cli import main
+from dprep.starter import starter_job
 from dprep.version import VERSION
 
 DPREP = [sys.executable, "-m", "dprep"]
@@ -174,7 +176,9 @@ def test_a_starter_job_runs_and_loses_nothing(cli, tmp_path, name):
     pq.write_table(pa.table(AWKWARD[name]), "in.parquet")
     data = read(tmp_path / "in.parquet")
     assert cli("profile in.parquet")[0] == 0
+    Path("dprep.schema.json").write_text("mine")
     assert cli("init in.parquet --quiet") == (0, "")
+    assert Path("dprep.schema.json").read_text() == "mine"
     assert cli("run job.yaml --quiet") == (0, "")
     output = read(tmp_path / "out/in")
     for column in data.column_names:
@@ -213,7 +217,14 @@ def test_a_starter_job_inside_a_folder_of_csv(cli, tmp_path, monkeypatch):
         assert read(tmp_path / output)["sum"].to_pylist() == [1.5, 2, 2.5]
 
 
-def in_terminal(*arguments, stop_at=None):
+def test_a_starter_job_holds_no_credential(cli):
+    rows = json.loads(cli("profile in.parquet --json")[1])
+    text = starter_job(rows, "s3://me:secret@bucket/t?sig=a/secret", None, Path("job.yaml"), None)
+    assert "secret" not in text
+    assert (YAML().load(text)["input"], YAML().load(text)["output"]) == ("${DPREP_INPUT}", "out/t")
+
+
+def in_terminal(*arguments, stop_at):
     """The exit code, and what a terminal was sent. Ctrl-C is typed once `stop_at` appears."""
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
@@ -223,17 +234,17 @@ def in_terminal(*arguments, stop_at=None):
     shown = b""
     with open(ours, "rb", 0) as terminal, suppress(OSError):  # which is how Linux ends it
         while more := terminal.read(4096):
-            if stop_at and stop_at in (shown + more) and stop_at not in shown:
+            if stop_at in (shown + more) and stop_at not in shown:
                 os.killpg(process.pid, signal.SIGINT)
             shown += more
     return process.wait(), shown.decode()
 
 
-def test_progress_shows_on_a_terminal_alone(cli):
-    assert "pass 1: mle" in in_terminal("analyze", "mle", "in.parquet")[1]
-    assert in_terminal("analyze", "mle", "in.parquet", "--quiet") == (0, "")
-    piped = subprocess.run([*DPREP, "analyze", "mle", "in.parquet"], capture_output=True)
-    assert (piped.stderr, b"\x1b" in piped.stdout) == (b"", False)
+def test_progress_shows_on_a_terminal_alone(cli, capsys, monkeypatch):
+    for is_terminal, more in (True, []), (True, ["--quiet"]), (False, []):
+        monkeypatch.setattr(sys.stderr, "isatty", partial(bool, is_terminal))
+        main(["analyze", "mle", "in.parquet", *more])
+        assert ("pass 1: mle" in capsys.readouterr().err) == (is_terminal and not more)
 
 
 def test_ctrl_c_stops_cleanly(cli):

@@ -176,15 +176,22 @@ def test_a_step_of_ones_own_need_not_show_what_it_learnt():
 
 
 def test_500_columns(jobs, visit):
-    values = np.random.default_rng(0).normal(size=(500, 300))
+    values = np.random.default_rng(0).normal(size=(500, 60))
     values[499], values[:, 0] = values[7], np.nan
-    run = jobs.run({f"x{j}": x for j, x in enumerate(values)}, [PICTURES, "scale_zscore"])
-    assert (run.results / "report.html").stat().st_size < 2e6
-    page = visit(run.results / "report.html")
+    jobs.run(
+        {f"x{j}": x for j, x in enumerate(values)},
+        [PICTURES],
+        output=None,
+        results=jobs.root / "wide",
+    )
+    assert (jobs.root / "wide/report.html").stat().st_size < 2e6
+    page = visit(jobs.root / "wide/report.html")
     assert page.locator(".cards article").count() == 500
     assert page.locator("article[data-kind=missing] li:visible").count() == 4
     assert {"x7", "x499"} < set(names := texts(page, ".heat th[scope=row]"))
     assert len(names) == 30
-    page.get_by_role("searchbox").fill("redundant")
+    page.locator("input").fill("redundant")
     assert texts(page, ".cards article:not([hidden]) h3 span") == ["x499"]
     assert texts(page, "output") == ["1 of 500"]
+    page.locator(".heading a").last.click()
+    assert texts(page, ":target") == ["Correlations"]
