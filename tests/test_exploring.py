@@ -247,10 +247,12 @@ def test_progress_shows_on_a_terminal_alone(cli, capsys, monkeypatch):
         assert ("pass 1: mle" in capsys.readouterr().err) == (is_terminal and not more)
 
 
-def test_ctrl_c_stops_cleanly(cli):
+@pytest.mark.parametrize("where", [(), ("--workers", "1")])
+def test_ctrl_c_stops_cleanly(cli, where):
     endless = "analyze", "em", "in.parquet", "--iterations", "500000"
-    code, shown = in_terminal(*endless, stop_at=b"pass 1")
-    assert (code, os.listdir()) == (130, ["in.parquet"])
+    code, shown = in_terminal(*endless, *where, stop_at=b"pass 1")
+    assert (code, set(os.listdir()) - {"dask-scratch-space"}) == (130, {"in.parquet"})
+    assert "Traceback" not in shown
     assert shown.endswith("\x1b[?25hStopped. Nothing was replaced.\r\n"), "with the cursor back"
 
 
