@@ -88,7 +88,7 @@ class Resampling:
 
     @property
     def _tails(self) -> Floats:
-        return 0.5 + np.array([-0.5, 0.5]) * self.confidence
+        return np.array([0.5 - self.confidence / 2, 0.5 + self.confidence / 2])
 
 
 def _relative_se(kurtosis: Floats, n: Floats | int) -> Floats:
