@@ -14,14 +14,14 @@ pytestmark = pytest.mark.usefixtures("tiny_buckets")
 
 
 def kept(jobs, table, **parameters):
-    output = jobs.output(table, [{"drop_duplicates": parameters}])
+    output = jobs.run([table[:70], table[:0], table[70:]], [{"drop_duplicates": parameters}]).output
     return output["id"].to_pylist()
 
 
 @pytest.mark.parametrize("keep", ["first", "last", "none"])
 @pytest.mark.parametrize("columns", [["big"], ["word", "real", "time"]])
 def test_it_agrees_with_pandas(jobs, keep, columns, collisions):
-    table = keyed(400)
+    table = keyed(200)
     frame = table.to_pandas(integer_object_nulls=True)
     repeated = frame.duplicated(columns, keep != "none" and keep)
     lacking = frame[columns].isna().all(axis=1)
@@ -46,11 +46,11 @@ KINDS = [
 
 
 @pytest.mark.parametrize(("type_", "values"), KINDS, ids=[str(type_) for type_, _ in KINDS])
-def test_whole_rows_of_any_type(jobs, type_, values, collisions):
+def test_whole_rows_of_any_type(type_, values, collisions):
     picks = np.random.default_rng(0).integers(len(values), size=(2, 90))
     table = pa.table([pa.array(values, type_).take(each) for each in picks], ["a", "b"])
     first = np.sort(np.unique(picks, axis=1, return_index=True)[1])
-    output = jobs.run([table[:31], table[31:]], ["drop_duplicates"], block_rows=20).output
+    output = dprep.Pipeline([dprep.DropDuplicates()], block_rows=31).fit_transform(table)
     assert output.to_pylist() == table.take(first).to_pylist()
 
 

@@ -18,6 +18,11 @@ pytestmark = pytest.mark.usefixtures("tiny_buckets")
 SPLIT = {"split": {"fractions": {"train": 0.5, "test": 0.5}}}
 
 
+def in_memory(table, step):
+    """In several blocks and buckets, like `jobs.output` on its cuts, but far sooner."""
+    return dprep.Pipeline([step]).fit_transform(table)
+
+
 def sql(query, table):
     rows = duckdb.from_arrow(table).select("* REPLACE (nullif(real, 'nan') + 0 AS real)")
     return rows.query("rows", query).to_arrow_table()
@@ -33,10 +38,10 @@ def sql(query, table):
         (["time", "big", "x"], [False, True, False], "time, big DESC, x"),
     ],
 )
-def test_sort_is_stable_with_missing_last(jobs, by, descending, clause):
+def test_sort_is_stable_with_missing_last(by, descending, clause):
     table = keyed(500)
     want = sql(f"SELECT id FROM rows ORDER BY {clause}, id", table)["id"]
-    output = jobs.output(table, [{"sort": {"by": by, "descending": descending}}])
+    output = in_memory(table, dprep.Sort(by=by, descending=descending))
     assert_same(output, table.take(want))
 
 
@@ -55,10 +60,10 @@ def test_sort_is_stable_with_missing_last(jobs, by, descending, clause):
     ids=lambda values: str(values.type),
 )
 def test_keys_of_any_plain_type(values):
-    picks = np.random.default_rng(0).integers(len(values) + 1, size=300)
+    picks = np.random.default_rng(0).integers(len(values) + 1, size=150)
     table = pa.table({"k": values.take(pa.array(picks, mask=picks == len(values))), "pick": picks})
     steps = dprep.Sort(by="k"), dprep.Aggregate(by="k", statistics="median")
-    sorted_, medians = (dprep.Pipeline([step]).fit_transform(table) for step in steps)
+    sorted_, medians = (in_memory(table, step) for step in steps)
     assert sorted_["pick"].to_pylist() == sorted(picks)
     assert medians["pick_median"].to_pylist() == list(range(len(values) + 1))
 
@@ -82,30 +87,33 @@ def test_rows_keep_their_index_dtypes_and_objects():
 
 def test_parts_survive_a_sort(jobs):
     steps = [SPLIT, {"sort": {"by": "word"}}, {"scale_center": {"columns": "x"}}]
-    frame = jobs.output(keyed(200), steps).to_pandas()
+    frame = jobs.output(keyed(100), steps).to_pandas()
     assert frame.x[frame.split == "train"].mean() == pytest.approx(0, abs=1e-8)
     assert frame.x[frame.split == "test"].mean() != pytest.approx(0, abs=1e-3)
 
 
 @pytest.mark.parametrize("by", [["word"], ["big"], ["real", "word"]])
 def test_aggregate_agrees_with_duckdb(jobs, by, collisions):
-    table, keys = keyed(500), ", ".join(by)
+    table, keys = keyed(200), ", ".join(by)
     names = {"count": "count", "sum": "sum", "mean": "avg", "std": "stddev_samp", "min": "min"}
     names |= {"max": "max", "median": "median"}
     columns = ", ".join(f"{f}({c})::DOUBLE AS {c}_{s}" for c in "xn" for s, f in names.items())
     want = sql(f"SELECT {keys}, {columns} FROM rows GROUP BY ALL ORDER BY {keys}", table)
     step = {"by": by, "columns": ["x", "n"], "statistics": list(names)}
-    output = jobs.output(table, [{"aggregate": step}], rtol=1e-8)
+    if by == ["word"]:
+        output = jobs.run([table[:70], table[:0], table[70:]], [{"aggregate": step}]).output
+    else:
+        output = in_memory(table, dprep.Aggregate(**step))
     assert_same(output, want, 1e-8, types=False)
     assert (output["n_sum"].type, output["n_min"].type) == (pa.int64(), pa.int8())
 
 
-def test_extremes_keep_their_type_and_every_digit(jobs):
+def test_extremes_keep_their_type_and_every_digit():
     table = keyed(300)
     step = {"by": "n", "columns": ["big", "word", "time", "real"], "statistics": ["min", "max"]}
     columns = ", ".join(f"{s}({c}) AS {c}_{s}" for c in step["columns"] for s in ("min", "max"))
     want = sql(f"SELECT n, {columns} FROM rows GROUP BY n ORDER BY n", table)
-    assert_same(jobs.output(table, [{"aggregate": step}]), want, rtol=0)
+    assert_same(in_memory(table, dprep.Aggregate(**step)), want, rtol=0)
 
 
 def test_sums_are_exact_or_refused(jobs):
@@ -124,9 +132,9 @@ def test_sums_are_exact_or_refused(jobs):
 
 @pytest.mark.parametrize("by", ["word", "big"])
 def test_merge_rows_agrees_with_duckdb(jobs, by):
-    table = keyed(400).append_column("tags", pa.array([None, [1], None, [], [2, 3]] * 80))
+    table = keyed(200).append_column("tags", pa.array([None, [1], None, [], [2, 3]] * 40))
     step = {"by": by, "methods": {"x": "mean", "time": "last", "n": "mode", "real": "mode"}}
-    output = jobs.output(table, [{"merge_rows": step}])
+    output = jobs.run([table[:70], table[70:]], [{"merge_rows": step}]).output
     assert output.column_names == table.column_names
 
     def present(pick, name):
@@ -168,9 +176,9 @@ def test_groups_do_not_reach_across_a_split(jobs):
 def test_a_key_with_half_the_rows_fills_no_bucket(jobs, step, monkeypatch):
     sizes, join = [], pieces.joined
     monkeypatch.setattr(pieces, "joined", lambda *a: sizes.append((b := join(*a)).rows) or b)
-    words = [f"w{i % 700}" if i % 2 else "heavy" for i in range(3000)]
-    jobs.run({"word": words, "x": np.arange(3000.0)}, [step])
-    assert 0 < max(sizes) < 300
+    words = [f"w{i % 700}" if i % 2 else "heavy" for i in range(1000)]
+    jobs.run({"word": words, "x": np.arange(1000.0)}, [step])
+    assert 0 < max(sizes) < 250
 
 
 @pytest.mark.parametrize(

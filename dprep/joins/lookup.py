@@ -20,6 +20,8 @@ from dprep.movement import Elsewhere, Exchange, Pile, Side
 from dprep.summaries.survey import buckets_for, survey
 from dprep.summary import Fit
 
+FEW_REPEATS = 8
+"""A block with no key more often sends them all, and so need not match up the answers."""
 _FOUND, _HASH = HIDDEN + "found", HIDDEN + "hash"
 
 
@@ -36,9 +38,11 @@ class Lookup:
         if isinstance(self.right, Right):
             found = self.right.find(keys)
             return found >= 0, self.sides.picked(self.right.rows, found)
-        answers, (_, codes) = self.right.of(block), Index.of(keys).numbered()
-        matched = arrays.to_numpy(answers[_FOUND].arrow()).take(codes)
-        return matched, self.sides.picked(answers, codes)
+        answers = self.right.of(block)
+        if answers.rows < block.rows:
+            answers = answers.take(Index.of(keys).numbered()[1])
+        values = {name: column.arrow() for name, column in answers.columns.items()}
+        return arrays.to_numpy(values.pop(_FOUND)), values
 
 
 def look_up(sides: Sides, types: Types) -> Fit[Lookup]:
@@ -63,9 +67,11 @@ def _deal(sides: Sides, buckets: int, block: Block) -> tuple[Block, Ints]:
 
 def _ask(sides: Sides, buckets: int, block: Block) -> tuple[Block, Ints]:
     hashes = hash_rows(keys := sides.left(block))
-    distinct = Index.of(keys, hashes).distinct()
-    sent = {**dict(zip(sides.left_keys, keys, strict=True)), _HASH: hashes}
-    return block.write(sent).take(distinct), spread_over(hashes.take(distinct), buckets)
+    rows = block.write({**dict(zip(sides.left_keys, keys, strict=True)), _HASH: hashes})
+    index = Index.of(keys, hashes)
+    if np.bincount(index.first).max(initial=0) > FEW_REPEATS:
+        rows, hashes = rows.take(distinct := index.distinct()), hashes.take(distinct)
+    return rows, spread_over(hashes, buckets)
 
 
 def _answer(sides: Sides, piles: list[Pile], bucket: int, rows: Block) -> Block:

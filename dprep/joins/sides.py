@@ -21,6 +21,7 @@ from dprep.data.types import Array, Flags, Ints, Names, Types
 from dprep.errors import Error
 from dprep.movement import Elsewhere
 from dprep.summaries.survey import ROW_BYTES, bytes_of
+from dprep.summaries.totals import numbered_groups
 from dprep.summary import Fit, Summary
 
 
@@ -135,7 +136,7 @@ class Right:
     def runs(self) -> tuple[Ints, Ints, Ints]:
         """The rows grouped by key; and for the first of each key, and -1, its start and length."""
         first = self._usable[self._index.first]
-        groups = Groups(Keys(("",), (pa.nulls(self.rows.rows + 1),)), first)
+        groups = numbered_groups(first, self.rows.rows + 1)
         return self._usable[groups.order()], np.cumsum(groups.sizes) - groups.sizes, groups.sizes
 
 

@@ -1,13 +1,19 @@
 """Finding rows: by their hashes in a table, and by their keys among sorted ones."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dprep.kernels.jit import I1, U1, OutI1, Shape, kernel
+from dprep.kernels.jit import I1, U1, OutI1, Shape, helper, kernel
 
 U2: TypeAlias = Annotated[NDArray[np.uint64], Shape("uint64", 2)]
+_AHEAD = 256
+
+
+@helper
+def _home(hash_: Any) -> Any:
+    return np.int64(hash_ * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32))
 
 
 @kernel
@@ -19,8 +25,10 @@ def probe(slots: OutI1, hashes: U1, insert: bool) -> I1:
     """
     found, mask = np.empty(len(hashes), np.int64), len(slots) - 1
     for i in range(len(hashes)):
-        tag = np.int64(hashes[i] << np.uint64(32))
-        at = np.int64(hashes[i] * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+        if i % _AHEAD == 0:  # reads that depend on no branch wait for memory together
+            for j in range(i, min(i + _AHEAD, len(hashes))):
+                found[j] = slots[_home(hashes[j]) & mask]
+        tag, at = np.int64(hashes[i] << np.uint64(32)), _home(hashes[i]) & mask
         while slots[at] and (slots[at] ^ tag) >> 32:
             at = (at + 1) & mask
         if insert and not slots[at]:
@@ -32,14 +40,13 @@ def probe(slots: OutI1, hashes: U1, insert: bool) -> I1:
 @kernel
 def rank_among(cuts: U2, words: U2) -> I1:
     """How many sorted cuts are at most each row. Both are (words, rows), compared word by word."""
-    found = np.zeros(words.shape[1], np.int64)
-    for i in range(len(found)):
-        low, size = 0, cuts.shape[1] + 1
-        while size > 1:
-            half, j = size >> 1, 0
-            while j + 1 < len(words) and cuts[j, low + half - 1] == words[j, i]:
+    found, size = np.zeros(words.shape[1], np.int64), cuts.shape[1] + 1
+    while size > 1:  # all rows take each step of the search, so that none waits for its last
+        half = size >> 1
+        for i in range(len(found)):
+            at, j = np.uint64(found[i] + half - 1), 0
+            while j + 1 < len(words) and cuts[j, at] == words[j, i]:
                 j += 1
-            low += half * (cuts[j, low + half - 1] <= words[j, i])
-            size -= half
-        found[i] = low
+            found[i] += half * (cuts[j, at] <= words[j, i])
+        size -= half
     return found

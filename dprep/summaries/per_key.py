@@ -28,7 +28,7 @@ from dprep.summaries.frequencies import commonest, count_values, joined
 from dprep.summaries.narrowing import Values, narrow
 from dprep.summaries.quantiles import between
 from dprep.summaries.survey import Surveyed, survey
-from dprep.summaries.totals import NEEDS, Totals, merged, state_of, statistic_of
+from dprep.summaries.totals import NEEDS, Totals, merged, numbered_groups, state_of, statistic_of
 from dprep.summary import Fit, Summary, ask, together
 
 HEAVY_SHARE = 1 / 16
@@ -83,16 +83,17 @@ class PerKey:
             for each in self.wanted.values()
             for kind in NEEDS.get(each.statistic, ())
         )
-        return {(n, k): state_of(k, rows[n], self.types[n], codes, groups) for n, k in kinds}
+        grouping = numbered_groups(codes, groups)
+        return {(n, k): state_of(k, rows[n], self.types[n], grouping) for n, k in kinds}
 
     def of_whole_groups(self, rows: Block) -> Block:
         """The result for the keys of these rows, in their order of appearance."""
         keys = self.keys(rows)
         firsts, codes = Index.of(keys).numbered()
         others: dict[tuple[str, str], Any] = {}
-        runs = Runs(codes, len(firsts)) if self._columns("median") else None
-        for name in self._columns("median"):
-            others[name, "median"] = _medians(runs, rows.floats(name))
+        if ranked := self._columns("median"):
+            runs = Runs(codes, len(firsts))
+            others = {(name, "median"): _medians(runs, rows.floats(name)) for name in ranked}
         for name in self._columns("mode"):
             pairs = Groups.of_arrays(_CODED, [arrays.from_numpy(codes), rows[name].arrow()])
             others[name, "mode"] = _modes(commonest(Counted(pairs.keys, pairs.sizes)), len(firsts))
@@ -189,7 +190,7 @@ def _halfway(pairs: Floats) -> Floats:
     return between(pairs[:, None], np.full((1, 1, 1), 0.5))[:, 0, 0] + 0.0
 
 
-def _medians(runs: Any, x: Floats) -> Floats:
+def _medians(runs: Runs, x: Floats) -> Floats:
     pairs = np.empty((runs.count, 2))
     for groups, values in runs.sorted(x):
         pairs[groups] = np.take_along_axis(values, _middle(np.isnan(values).argmax(axis=1)), 1)

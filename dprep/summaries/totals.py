@@ -22,7 +22,7 @@ Totals: TypeAlias = Mapping[tuple[str, str], Any]
 NEEDS: Mapping[str, tuple[str, ...]] = {
     "count": ("count",),
     "sum": ("sum",),
-    "mean": ("sum", "moments"),
+    "mean": ("infinities", "moments"),
     "std": ("moments",),
     **{pick: (pick,) for pick in ("first", "last", "min", "max")},
 }
@@ -30,13 +30,21 @@ NEEDS: Mapping[str, tuple[str, ...]] = {
 _MOMENTS = Moments(("x",), by=("group",))
 
 
-def state_of(kind: str, column: Column, type_: pa.DataType, codes: Ints, groups: int) -> Any:
-    """One kind of state, for rows in so many groups."""
+def numbered_groups(codes: Ints, count: int) -> Groups:
+    """Groups whose keys do not matter."""
+    return Groups(Keys(("",), (pa.nulls(count),)), codes)
+
+
+def state_of(kind: str, column: Column, type_: pa.DataType, grouping: Groups) -> Any:
+    """One kind of state."""
+    codes, groups = grouping.codes, len(grouping)
     if kind == "count":
-        return np.bincount(codes[~column.missing()], minlength=groups)
+        return grouping.sizes - np.bincount(codes[column.missing()], minlength=groups)
     if kind == "moments":
-        keys = Keys(_MOMENTS.by, (pa.nulls(groups),))
-        return _MOMENTS.partial(Block({"x": column}, len(codes)), Groups(keys, codes))
+        return _MOMENTS.partial(Block({"x": column}, len(codes)), grouping)
+    if kind == "infinities":
+        rows = np.flatnonzero(np.isinf(column.floats()))
+        return np.bincount(codes[rows], column.floats()[rows], groups).astype(float)
     if kind != "sum":
         return _picked(kind, column, codes, groups)
     if not (pa.types.is_integer(type_) or type_ == pa.bool_()):
@@ -67,8 +75,7 @@ def statistic_of(totals: Totals, name: str, statistic: str) -> Column | pa.Array
     if statistic == "sum":
         return _sum(name, state)
     if statistic == "mean":
-        total = totals[name, "sum"]
-        return np.where(state.infinite[:, 0] > 0, total[:, 1], _mean(state))
+        return np.where(state.infinite[:, 0] > 0, totals[name, "infinities"], _mean(state))
     if statistic == "std":
         squares = np.where(state.low == state.high, 0, state.squares)
         defined = (state.present > 1) & (state.infinite == 0)
