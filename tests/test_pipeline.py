@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from distributed import Client, get_task_stream
 from sklearn.preprocessing import StandardScaler
-from support import ROOT
+from support import ROOT, read
 
 import dprep
 
@@ -55,6 +55,19 @@ def test_a_dask_frame_is_transformed_lazily_and_keeps_its_divisions(frame):
     assert (calls, got.divisions) == ([], lazy.divisions)
     pd.testing.assert_frame_equal(got.compute(), pipeline.transform(frame))
     pd.testing.assert_series_equal(got.dtypes, got.compute().dtypes)
+
+
+def test_dask_writes_the_categories_that_steps_make(jobs, table, tmp_path):
+    steps = [
+        dprep.BinEdges(columns="temp", edges=range(-100, 100), labels=True),
+        dprep.Split(fractions={"train": 0.5, "test": 0.5}),
+    ]
+    want = dprep.Pipeline(steps).fit_transform(table).select(["temp", "split"])
+    for data in (jobs.write(table), dd.from_pandas(table.to_pandas(), npartitions=2)):
+        lazy = dprep.Pipeline(steps).fit_transform(data)[["temp", "split"]]
+        assert (lazy["temp"].cat.known, lazy["temp"].cat.ordered) == (False, True)
+        lazy.to_parquet(tmp_path / "out", overwrite=True, write_index=False)
+        assert read(tmp_path / "out").to_pylist() == want.to_pylist()
 
 
 def test_a_collection_that_reorders_its_rows_is_pinned():
@@ -166,6 +179,6 @@ def test_a_run_returns_a_dict_that_a_notebook_shows(jobs, table, tmp_path):
     record = dprep.run(
         {"input": jobs.write(table), "steps": ["impute_mean"], "output": tmp_path / "o"}
     )
-    assert record == json.loads((tmp_path / "o.dprep/run.json").read_text())
+    assert json.loads(json.dumps(record)) == json.loads((tmp_path / "o.dprep/run.json").read_text())
     assert "impute_mean" in record._repr_html_()
     assert type(pickle.loads(pickle.dumps(record))) is dict

@@ -14,7 +14,7 @@ import pyarrow as pa
 from dprep.data.block import Block
 from dprep.data.columns import NumpyColumn, PandasColumn
 from dprep.data.source import Held, Source, block_sizes
-from dprep.data.types import Names, Types, visible
+from dprep.data.types import Names, Types, is_text, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
 from dprep.engine.outlet import Outlet, moved_by, untouched
@@ -55,7 +55,7 @@ class Given:
         carried = [name for name in self.layout.carries if name in plan.bound.scope.types]
         route = plan.last_route([*types, *carried])
         lazy = Lazy(plan.source_of(route), execution.sides[plan.source_of(route)], route)
-        empty = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
+        empty = Block({}, 0).write({name: _no_rows(type_) for name, type_ in types.items()})
         return lazy, partial(self.layout.restore, types, plan.bound.scope.complete), empty
 
 
@@ -107,6 +107,18 @@ class _DaskArray(Given):
     def result(self, execution: Execution) -> Any:
         lazy, restore, empty = self._lazy(execution)
         return lazy.array(restore, restore(empty), None if moved_by(execution.plan) else self.rows)
+
+
+def _no_rows(type_: pa.DataType) -> pa.Array:
+    """A column for Dask's meta, which would take no categories to mean that there are none."""
+    if not (pa.types.is_dictionary(type_) and is_text(type_.value_type)):
+        return pa.nulls(0, type_)
+    from dask.dataframe.utils import UNKNOWN_CATEGORIES
+
+    # `to_parquet` takes the width of the codes from these, and one byte would often be too few.
+    levels = pa.array([UNKNOWN_CATEGORIES, *map(str, range(128))], type_.value_type)
+    codes = pa.nulls(0, type_.index_type)
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=type_.ordered)
 
 
 def accept(
