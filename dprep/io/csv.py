@@ -1,41 +1,41 @@
-"""CSV files as input. Each is parsed once, into a Parquet file in scratch that all passes read.
+"""CSV files as input. DuckDB reads each once, into a Parquet file in scratch for all the passes.
 
-The cells wait as text until the last file is parsed, since any cell can change a column's type.
+Cells wait as text until the last file is read, since that one too has a say in the types.
 """
 
 import hashlib
+import io
 import os
-import re
+import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dprep.data.budget import budget
+from dprep.data.casting import converted
 from dprep.data.types import Names, Types, is_text, parse_type, plain
 from dprep.errors import Error, InterruptedRunError, JobError, blame, listed, unknown, writing
-from dprep.io.cells import Layout, read_cells
-from dprep.io.dialect import Csv
-from dprep.io.guessing import MARKS, Guess, refuse_doubts, settle_marks
+from dprep.io import doubts
+from dprep.io.dialect import PACKED, Csv
+from dprep.io.doubts import Column, literal
 from dprep.io.listing import File
-from dprep.io.spellings import spellings
 from dprep.io.storage import Location, as_os_errors, redacted
 from dprep.version import VERSION
 
-_THREADS = min(pa.cpu_count(), 4)
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "python_enable_replacements": False,
     "temp_directory": "",
-    "threads": _THREADS,
+    "threads": min(pa.cpu_count(), 4),
 }
+_BUFFER_BYTES = 2**22
 
 
 def as_parquet(
@@ -56,112 +56,134 @@ def as_parquet(
             writing(near or tempfile.gettempdir()),
             tempfile.TemporaryDirectory(dir=near) as folder,
             duckdb.connect(config=_SETTINGS) as database,
-            ThreadPoolExecutor(_THREADS) as pool,
         ):
-            conversion = _Conversion(options, columns, fitted_on, Path(folder), database, pool)
-            conversion.run(files, targets)
+            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            _Conversion(options, database, Path(folder), columns, fitted_on).run(files, targets)
     return [
         replace(file, path=target.path, size=target.size(), filesystem=target.filesystem)
         for file, target in zip(files, targets, strict=True)
     ]
 
 
+@dataclass
 class _Conversion:
-    def __init__(
-        self, options: Csv, columns: Names, fitted_on: Types, folder: Path, database: Any, pool: Any
-    ) -> None:
-        self.options, self.columns, self.fitted_on = options, columns, fitted_on
-        self.folder, self.database, self.pool = folder, database, pool
-        self.guesses: dict[str, Guess] = {}
+    options: Csv
+    database: Any
+    folder: Path
+    wanted: Names
+    fitted_on: Types
+    columns: dict[str, Column] = field(default_factory=dict)
 
     def run(self, files: Sequence[File], targets: Sequence[Location]) -> None:
-        texts = [self.folder / str(i) for i in range(len(files))]
-        headers = []
+        texts, headers = [str(self.folder / f"{i}.parquet") for i in range(len(files))], []
         for file, text in zip(files, texts, strict=True):
             with _reading(file):
                 headers.append(self._parse(file, text))
         with blame(listed((redacted(file.path) for file in files), most=1)):
-            self._settle(texts, headers)
+            if not self.columns:
+                raise Error("it is empty, without even a header.")
+            for name in self.options.types.keys() - self.columns.keys():
+                raise JobError(f"csv: types: {unknown('column', name, self.columns)}")
+            read = [each for each in self.columns.values() if each.files]
+            doubts.settle(read, self.options, self.database)
         for file, text, names, target in zip(files, texts, headers, targets, strict=True):
-            with blame(redacted(file.path)):
-                self._write(text, names, target)
-            text.unlink()
+            with _reading(file), target.created() as stream:
+                self._write(text, [self.columns[name] for name in names], stream)
 
-    def _parse(self, file: File, text: Path) -> list[str]:
-        layout, batches = read_cells(file, self.options, self.database, self.folder)
-        names = [name for name in layout.names if name in (self.columns or layout.names)]
-        self.guesses |= {n: self._guess(n, layout) for n in names if n not in self.guesses}
-        schema = pa.schema(dict.fromkeys(names or layout.names[:1], pa.string()))
-        packed = pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_stream(str(text), schema, options=packed) as writer:
-            for batch in batches:
-                self._each(Guess.see, batch, names)
-                writer.write(batch.select(schema.names))
-        return layout.names
-
-    def _guess(self, name: str, layout: Layout) -> Guess:
-        given = self.options.types.get(name)
-        type_ = plain(parse_type(given) if given else self.fitted_on.get(name, pa.null()))
-        left = spellings(self.options, layout.delimiter == ";")
-        marks = MARKS if self.options.nullstr is None else self.options.nullstr
-        if is_text(type_):
-            return Guess(name, left[-1:], () if given else marks, pa.string())
-        # Steps take numbers of any type, but a fitted decimal must not pass through floats.
-        return Guess(name, left, marks, type_ if given or pa.types.is_decimal(type_) else None)
-
-    def _settle(self, texts: Sequence[Path], headers: Sequence[list[str]]) -> None:
-        if not (known := [name for names in headers for name in names]):
-            raise Error("it is empty, without even a header.")
-        for name in self.options.types.keys() - known:
-            raise JobError(f"csv: types: {unknown('column', name, known)}")
-        guesses = self.guesses.values()
-        while stale := [each.name for each in guesses if each.is_stale]:
-            for each in guesses:
-                each.is_stale = False
-            for batch in (batch for text in texts for batch in _batches(text)):
-                self._each(Guess.see, batch, [name for name in stale if name in batch.column_names])
-        if self.options.header is None:
-            for names in headers:
-                self._refuse_values(names)
-        refuse_doubts(guesses)
-        if self.options.nullstr is None:
-            settle_marks(guesses)
-
-    def _refuse_values(self, names: list[str]) -> None:
-        """Refuse a header that has a number or a time above each column of those."""
-        guesses = [self.guesses[name] for name in names if name in self.guesses]
-        typed = [each.name for each in guesses if each.example and not each.is_text]
-        is_value = [bool(re.fullmatch(r"[-+]?\.?\d[-+\d.,:/ TZeE]*", name)) for name in typed]
-        is_empty = [bool(re.fullmatch(r"(?i)column\d+|true|false|NA", name)) for name in typed]
-        if any(is_value) and all(map(max, is_value, is_empty)):
-            raise Error(
-                f"the first row ({listed(names)}) may be names or values. Say which, with "
-                "csv: {header: true} or {header: false}."
+    def _parse(self, file: File, text: str) -> list[str]:
+        """Set a file's cells aside, and note the types that DuckDB finds."""
+        copy, options = self.folder / "copy", self.options
+        packing = PACKED.get(PurePosixPath(redacted(f"://{file.path}")).suffix.lower())
+        with (
+            pa.input_stream(file.open(in_order=True), packing) as raw,
+            copy.open("w", encoding="utf-8", newline="") as out,
+        ):
+            shutil.copyfileobj(io.TextIOWrapper(raw, options.encoding), out)
+        if not copy.stat().st_size:
+            return []
+        given = options.model_dump(exclude={"encoding", "types"}, exclude_none=True)
+        given |= {"nullstr": options.marks}
+        self._limit_memory(copy)
+        try:
+            sniffed = self.database.sql(_call("sniff_csv", copy, **given, sample_size=-1))
+            (found,) = sniffed.to_arrow_table().to_pylist()
+        except duckdb.InvalidInputException:
+            raise doubts.misfit(copy, options) from None
+        names, padded = doubts.header(copy, found, options)
+        cells = {f"c{i}": "VARCHAR" for i in range(len(names))}
+        kept = []
+        for cell, name, each in zip(cells, names, found["Columns"], strict=False):
+            column = self.columns.setdefault(name, self._column(name))
+            column.note(each["type"], found, text if name in (self.wanted or names) else None)
+            value = f"nullif(trim({cell}), '')" if padded else cell
+            kept.append(f"{value} AS {column.cell}")
+        rows = _call(
+            "read_csv",
+            copy,
+            auto_detect=False,
+            columns=cells,
+            delim=found["Delimiter"],
+            quote=options.quote,
+            escape=options.escape or options.quote,
+            comment=options.comment,
+            skip=found["SkipRows"],
+            header=found["HasHeader"],
+            null_padding=options.null_padding,
+            parallel=not options.null_padding,  # which cannot tell where a quoted cell ends
+            hive_partitioning=False,
+        )
+        # In one column, a blank row is a gap.
+        filled = " OR ".join(f"trim({cell}) <> ''" for cell in cells) if len(cells) > 1 else "true"
+        try:
+            self.database.execute(
+                f"COPY (SELECT {', '.join(kept)} {rows} WHERE {filled}) TO {literal(text)} "
+                f"(ROW_GROUP_SIZE {self._rows(len(cells))}, DICTIONARY_SIZE_LIMIT 0)"
             )
+        except duckdb.InvalidInputException:
+            raise doubts.misfit(copy, options) from None
+        copy.unlink()
+        return names
 
-    def _write(self, text: Path, names: list[str], target: Location) -> None:
+    def _column(self, name: str) -> Column:
+        """Steps take numbers of any type, but fitted text and decimals must not become those."""
+        given, fitted = self.options.types.get(name), plain(self.fitted_on.get(name, pa.null()))
+        binding = is_text(fitted) or pa.types.is_decimal(fitted)
+        type_ = plain(parse_type(given)) if given else fitted if binding else None
+        return Column(name, f"k{len(self.columns)}", type_)
+
+    def _limit_memory(self, copy: Path) -> None:
+        """DuckDB keeps what it has read until it must let go, and 2,048 rows of every column."""
+        with copy.open("rb") as stream:
+            width = max(sum(map(stream.readline(2**20).count, b",;|\t")) for _ in range(20))
+        self.database.execute(f"SET memory_limit = '{200 + 2 * width}MB'")
+
+    def _rows(self, columns: int) -> int:
+        return max(2048, budget().block_bytes // (32 * columns))
+
+    def _write(self, text: str, columns: list[Column], stream: Any) -> None:
         """Columns that the input leaves out are there by name alone, for messages to offer."""
-        read = [name for name in names if name in self.guesses]
-        nothing = pa.nulls(0, pa.string())
-        types = {name: self.guesses[name].read(nothing, self.database).type for name in read}
-        schema = pa.schema({name: types.get(name, pa.null()) for name in names})
-        coded = [name for name in read if is_text(types[name])]
-        with target.created() as out, pq.ParquetWriter(out, schema, use_dictionary=coded) as writer:
-            for batch in _batches(text):
-                values = dict(zip(read, self._each(Guess.read, batch, read), strict=True))
-                columns = [values.get(name, pa.nulls(len(batch))) for name in names]
-                writer.write(pa.record_batch(columns, schema))
+        if not columns:
+            pq.write_table(pa.table({}), stream)
+            return
+        values = ", ".join(f"{each.value(self.options)} AS {each.cell}" for each in columns)
+        rows = self.database.sql(f"SELECT {values} FROM read_parquet({literal(text)})")
+        batches = rows.to_arrow_reader(self._rows(len(columns)))
+        types = zip(columns, batches.schema.types, strict=True)
+        schema = pa.schema({each.name: each.arrow_type(type_) for each, type_ in types})
+        coded = [each.name for each in schema if is_text(each.type)]
+        with pq.ParquetWriter(stream, schema, use_dictionary=coded) as writer:
+            for batch in batches:
+                arrays = [
+                    pa.nulls(len(batch)) if to.type == pa.null() else converted(to.name, a, to.type)
+                    for to, a in zip(schema, batch.columns, strict=True)
+                ]
+                writer.write(pa.record_batch(arrays, schema))
+        os.unlink(text)
 
-    def _each(self, method: Any, batch: pa.RecordBatch, names: Iterable[str]) -> list[Any]:
-        def call(name: str) -> Any:
-            return method(self.guesses[name], batch[name], self.database)
 
-        return list(self.pool.map(call, names))
-
-
-def _batches(text: Path) -> Iterator[pa.RecordBatch]:
-    with pa.OSFile(str(text)) as stream:
-        yield from pa.ipc.open_stream(stream)
+def _call(function: str, path: Path, **options: Any) -> str:
+    given = "".join(f", {name} = {literal(value)}" for name, value in options.items())
+    return f"FROM {function}({literal(str(path))}, buffer_size = {_BUFFER_BYTES}{given})"
 
 
 @contextmanager
@@ -170,9 +192,10 @@ def _reading(file: File) -> Iterator[None]:
         try:
             with as_os_errors():
                 yield
+        except UnicodeError as error:
+            raise Error(f"it is not in that encoding ({error}). {doubts.ENCODING}") from None
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             reason = str(error).strip().splitlines()[0].rstrip(".")
-            kind = (
-                InterruptedRunError if isinstance(error, ConnectionError | TimeoutError) else Error
-            )
+            lost = isinstance(error, ConnectionError | TimeoutError)
+            kind = InterruptedRunError if lost else Error
             raise kind(f"cannot read it as CSV: {reason}.") from error

@@ -10,6 +10,7 @@ from dprep.io.storage import redacted
 from dprep.parameters import Name, NameList, Parameters
 
 PACKED = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_MARKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?")
 
 
 def _tab(value: Any) -> Any:
@@ -37,27 +38,31 @@ Character = Annotated[str, Field(pattern=r"^[^\r\n]$"), BeforeValidator(_tab)]
 
 
 class Csv(Parameters):
-    """How CSV files are written, mostly in DuckDB's words. What is left out is found from them."""
+    """How CSV files are written, in DuckDB's words. It finds what is left out."""
 
     delimiter: Character | None = Field(None, description="What stands between cells.")
     quote: str = Field('"', max_length=1, description="What encloses a cell; '' for nothing.")
     escape: Character | None = Field(None, description="Before a quote in a cell. Default: itself.")
-    comment: Character | None = Field(None, description="Starts a remark, which is passed over.")
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
-        None, description="Such as cp1252. Default: UTF-8, or UTF-16 after its byte-order mark."
+    comment: str = Field("", max_length=1, description="Starts a remark, which is passed over.")
+    encoding: Annotated[str, AfterValidator(_encoding)] = Field(
+        "utf-8-sig", description="By Python's names, such as cp1252 or utf-16."
     )
     skip: int | None = Field(None, ge=0, description="The number of lines above the header.")
-    skipfooter: int | None = Field(None, ge=0, le=1000, description="And below the last row.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     null_padding: bool = Field(False, description="Fill rows that end early with missing values.")
     nullstr: NameList | None = Field(None, description="What means missing, besides an empty cell.")
     decimal_separator: str | None = Field(None, pattern="^[.,]$", description="'.' or ','.")
     thousands: Character | None = Field(None, description="What groups the digits of numbers.")
-    dateformat: str | None = Field(None, description="Such as %d/%m/%Y. A time may follow it.")
-    timestampformat: str | None = Field(None, description="Such as %d/%m/%Y %Hh%M.")
+    dateformat: str | None = Field(None, description="Such as %d/%m/%Y.")
+    timestampformat: str | None = Field(None, description="Such as %d/%m/%Y %H:%M.")
     types: dict[Name, Annotated[str, AfterValidator(_type)]] = Field(
         {}, description="Types by column, as in `cast`. A string is kept as it is written."
     )
+
+    @property
+    def marks(self) -> list[str]:
+        """All that may mean missing."""
+        return ["", " ", *(_MARKS if self.nullstr is None else self.nullstr)]
 
 
 def is_csv(path: str, declared: bool) -> bool:
