@@ -57,6 +57,7 @@ SAVED = {
     "blank rows": "\n\n" + CLEAN.replace("2.5\n", "2.5\n\n,,\n") + "\n,,\n",
     "title": "Sizes\n\n" + CLEAN,
     "title with a comma": "Sizes, 2026\n" + parted(";"),
+    "padded title": "Sizes,,\nas of today,,\n,,\n" + CLEAN,
     "empty columns": 'id,name,size,,\n1,Åsa,2.5,,\n2,"Lee, ""B""\nJr",,,\n3,#3,4,,\n',
     "spaces": 'id, name, size\n1, Åsa, 2.5\n2, "Lee, ""B""\nJr", \n3, #3, 4\n',
     **{mark: CLEAN.replace('Jr",', f'Jr",{mark}') for mark in ("NA", "#N/A", "NULL", "?")},
@@ -146,7 +147,6 @@ def test_values(load, cells, options, values):
         ("Who,,Size\na,b,c\nx,y,1\n", "line 1 .*skip", {"skip": 1}, "x"),
         ("a\n1\n2\n3\n#DIV/0!\n", "1 cell such as '#DIV/0!'", {"nullstr": "#DIV/0!"}, 1),
         ("a\nkg\n1\n2.5\n3\n", "1 cell such as 'kg'", {"types": {"a": "string"}}, "kg"),
-        ("Sizes,,\n,,\na,b,c\n1,2,3\n", "line 1 .*title.*skip", {"skip": 2}, 1),
         ("sep=;\na;b\n1;2\n", "skip", {"skip": 1}, 1),
         ("a,b\nx,1\n".encode("utf-16"), "encoding.*utf-16", {"encoding": "utf-16"}, "x"),
         ("1,x\n2,y\n", "header: false", {"header": False}, 1),
@@ -173,6 +173,7 @@ def test_a_refusal_names_the_option_that_settles_it(load, content, message, opti
         ("a,b\n03/04/26 10:00,1\n", "no certain order"),
         pytest.param("a,b\n" + "1,2\n" * 9000 + "1,2,3\n1,2\n", "line 9,002 ", id="late"),
         ("a,b\n1,2\n  \n3,4\n", "line 3 has 1 cell"),
+        ("Title\na,b\n1,2\nEnd\n", "line 2 has 2 cells"),
         ("", "empty"),
     ],
 )

@@ -101,6 +101,7 @@ class _Conversion:
             shutil.copyfileobj(io.TextIOWrapper(raw, options.encoding), out)
         if not copy.stat().st_size:
             return []
+        options = doubts.past_title(copy, options)
         given = options.model_dump(exclude={"encoding", "types"}, exclude_none=True)
         given |= {"nullstr": options.marks}
         self._limit_memory(copy)

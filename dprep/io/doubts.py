@@ -1,6 +1,7 @@
 """Checks on what DuckDB makes of CSV files. Left alone, it loses rows and digits without a word."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -16,6 +17,7 @@ from dprep.io.schemas import refuse_repeats
 
 ENCODING = "Name the right one, as in csv: {encoding: cp1252} for Western Windows, or utf-16."
 _DELIMITERS = ",;|\t"
+_PADDED_TITLE = r'(?:(?:"[^"\n]*"|[^,;\t\n]*)[,;\t]{2,}\n+)++(?=.)'
 _WIDER = {frozenset({"BIGINT", "DOUBLE"}): "DOUBLE", frozenset({"DATE", "TIMESTAMP"}): "TIMESTAMP"}
 _SPOILT = {
     "BIGINT": r"-0\d.*|0[xXbB].*|\+\d{7,}",
@@ -36,12 +38,23 @@ def literal(value: Any) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
+def past_title(copy: Path, options: Csv) -> Csv:
+    """DuckDB skips a title, unless a spreadsheet has filled its row up with delimiters."""
+    with copy.open(encoding="utf-8") as text:
+        title = re.match(_PADDED_TITLE, "".join(islice(text, 20)))
+    if options.skip is not None or not title:
+        return options
+    return options.model_copy(update={"skip": title[0].count("\n")})
+
+
 def header(copy: Path, found: dict[str, Any], options: Csv) -> tuple[list[str], bool]:
     """The names as they are written, and whether spaces follow the delimiters."""
     delimiter, skip, width = found["Delimiter"], found["SkipRows"], len(found["Columns"])
     with copy.open(encoding="utf-8") as text:
         above = "".join(line for line in islice(text, skip) if line[0] != options.comment)
         lines = [line[:100_000] for line in islice(text, 20)]  # the most that `csv` takes
+    if lines[:1] == ["\n"] and width > 1:
+        raise Error(f"line {skip + 1}, which should be the header, is blank. Set csv: skip higher.")
     if "\0" in "".join(lines[:1]):
         raise Error(f"it has zero bytes, so its encoding is not UTF-8. {ENCODING}")
     names = [name.strip() for name in next(_rows(lines, delimiter, options), [])]
@@ -49,7 +62,8 @@ def header(copy: Path, found: dict[str, Any], options: Csv) -> tuple[list[str], 
     parts_header = {each for each in _DELIMITERS if each in "".join(lines[:1])}
     if options.skip is None and parts_header & set(above):  # rows, and not a title
         raise misfit(copy, options)
-    if width == 1 and parts_header and not options.delimiter and lines[0][0] != options.quote:
+    bare = "".join(line for line in lines if line[0] != options.quote)
+    if width == 1 and not options.delimiter and set(_DELIMITERS) & set(bare):
         raise misfit(copy, options)
     if options.header is None and not found["HasHeader"]:
         if above.strip() and options.skip is None:
