@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 from collections import Counter
 from datetime import date, timedelta
 from itertools import combinations
@@ -9,6 +10,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 import pytest
+from support import ROOT, read
 
 import dprep
 from dprep.entities import agreement, blocking, links
@@ -350,3 +352,15 @@ def test_too_many_matches_are_refused(monkeypatch):
 def test_wrong_parameters(parameters, message):
     with pytest.raises(dprep.JobError, match=message):
         link({"name": ["a"], "size": [1]}, **parameters)
+
+
+def test_the_example_job_merges_two_customer_lists(tmp_path):
+    shutil.copytree(ROOT / "jobs", tmp_path / "jobs", ignore=shutil.ignore_patterns("out"))
+    dprep.run(tmp_path / "jobs/customers.yaml")
+    output = read(tmp_path / "jobs/out/customers")
+    names = "Amara Bruno Chen Dalia Samir Elena Farid Greta Hugo Imani José Keiko Lars Maya Noor"
+    assert output["first_name"].to_pylist() == names.split()
+    assert [column.null_count for column in output.columns] == [0] * 7
+    rows = output.to_pylist()
+    assert (rows[2]["phone"], rows[5]["birth_date"]) == ("07700 900318", date(1982, 9, 9))
+    assert rows[11]["email"] == "keiko.tanaka@example.com"
