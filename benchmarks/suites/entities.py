@@ -65,7 +65,7 @@ class LinkPeople(Benchmark):
 
 
 class LinkPeopleLoosely(Benchmark):
-    """Linking people by loose rules, which find 35 pairs a row."""
+    """Linking people by loose rules, which find tens of pairs a row."""
 
     table, rows = "people", 1_000_000
     dprep = ({"link_entities": {"block": LOOSE, "compare": COMPARE}},)
