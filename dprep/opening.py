@@ -42,7 +42,7 @@ def destinations(job: Job) -> Destinations:
     """From the job alone."""
     settings = job.settings
     with blame(job.place("output")):
-        output = settings.output and settings.output.destination(job.base)
+        output = settings.output.destination(job.base) if settings.output else None
         if settings.results:
             results = settings.results.destination(job.base)
         elif output:
@@ -141,10 +141,10 @@ def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     with_results(plan.stages)
     check_partition_keys(job, plan)
     inputs = [main, *(specs[name] for name in tables)]
-    places = destinations(job)
+    to = destinations(job)
     with blame(job.place("output")):
-        check_apart(places.replaced, [path for each in inputs for path in each.path], files)
-    return OpenJob(job, plan, scope, fitted, inputs, specs, files, places.output, places.results)
+        check_apart(to.replaced, [path for each in inputs for path in each.path], files)
+    return OpenJob(job, plan, scope, fitted, inputs, specs, files, to.output, to.results)
 
 
 def check_partition_keys(job: Job, plan: Plan) -> None:

@@ -75,7 +75,7 @@ class Execution:
 
     def _reduce(self, title: str, work: Any, source: Source, sides: Sides) -> Any:
         """Run one graph of the latest pass, less what an interrupted run has done of it."""
-        start, record = time.perf_counter(), self.passes[-1] if self.passes else {"seconds": 0}
+        start, record = time.perf_counter(), self.passes[-1] if self.passes else {"seconds": 0.0}
         progress: Progress = partial(self.progress, f"pass {len(self.passes)}: {title}")
         run = partial(reduce_parts, work, source, sides, self.runner, progress)
         if self.journal and len(source.parts) > 1:

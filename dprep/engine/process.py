@@ -46,7 +46,7 @@ def turn() -> threading.Semaphore:
 @functools.cache
 def memory_ceiling(root: Path = Path("/")) -> int:
     """The machine's memory, or less if a container or a batch system allows less."""
-    import psutil  # type: ignore[import-untyped]
+    import psutil
 
     # distributed.system knows some of this, but takes most of a second to import.
     limits = [int(psutil.virtual_memory().total)]

@@ -245,7 +245,7 @@ class InStore(Location):
         files, starts, stops = map(list, zip(*ranges, strict=True))
         paths = [file.path for file in files]
         fetched = files[0]._ask("cat_ranges", paths, starts, stops, on_error="raise")
-        return list(map(memoryview, fetched))
+        return [memoryview(each) for each in fetched]
 
     @contextmanager
     def opened(self, mode: str) -> Iterator[Any]:
