@@ -17,8 +17,9 @@ from typing import NamedTuple
 import psutil
 from harness import DATA, HERE, table_folder
 
+SPLIT = {"split": {"fractions": {"train": 0.8, "test": 0.2}, "by": "channel"}}
 FILL = ["impute_median", "scale_zscore"]
-FOUR = ["drop_duplicates", {"split": {"by": "channel"}}, *FILL]
+FOUR = ["drop_duplicates", SPLIT, *FILL]
 
 
 class Measured(NamedTuple):
