@@ -86,7 +86,7 @@ def test_sizes_follow_the_memory_and_tasks_the_machine_too(jobs, monkeypatch):
         for memory in (None, "500 mb", "1G", "64GiB"):
             with within(memory):
                 seen[machine, memory] = opened(folder).sizes, thread_count()
-    assert [len(sizes[0]) for sizes, _ in seen.values()] == [1, 3, 1, 1] * 2
+    assert [len(sizes[0]) for sizes, _ in seen.values()] == [2, 3, 2, 2] * 2
     assert [threads for _, threads in seen.values()] == [2, 1, 2, 2, 64, 1, 2, 64]
 
 

@@ -13,15 +13,15 @@ from dprep.errors import JobError, sized
 PROCESS_BYTES = 300_000_000
 """The interpreter with all the libraries that a job may load."""
 LEAST_BYTES = 500_000_000
-BLOCK_COPIES = 6
-"""A task holds up to this many blocks' worth, between computing and encoding."""
+BLOCK_COPIES, BUCKET_COPIES = 6, 3
+"""A task holds about this many blocks' worth, or buckets', between computing and encoding."""
 
 
 @dataclass(frozen=True)
 class Budget:
     """Sizes in bytes, once decoded. They never depend on the machine or the number of workers."""
 
-    block_bytes: int = 24 * 2**20
+    block_bytes: int = 16 * 2**20
     bucket_bytes: int = 48 * 2**20
     state_bytes: int = 256 * 2**20
     """The most that one summary's state may take."""
@@ -34,14 +34,16 @@ class Budget:
     def of(cls, memory: int) -> "Budget":
         """A quarter of the room is for what is learnt, and the rest for tasks."""
         room = memory - PROCESS_BYTES
-        block = min(room // (4 * BLOCK_COPIES), cls.block_bytes)
+        block = min(room // 4 // BLOCK_COPIES, cls.block_bytes)
+        bucket = min(room // 4 // BUCKET_COPIES, cls.bucket_bytes)
         reader = min(max(room // 16, 60 * 2**20), cls.reader_bytes)
-        return cls(block, 2 * block, room // 4, reader, memory)
+        return cls(block, bucket, room // 4, reader, memory)
 
     def tasks(self, ceiling: int) -> int:
         """How many may run at once in a process that could not take more than `ceiling` anyway."""
         room = min(self.memory or ceiling, ceiling) - PROCESS_BYTES
-        return max(3 * room // 4 // (BLOCK_COPIES * self.block_bytes + self.reader_bytes), 1)
+        work = max(BLOCK_COPIES * self.block_bytes, BUCKET_COPIES * self.bucket_bytes)
+        return max(3 * room // 4 // (work + self.reader_bytes), 1)
 
 
 def estimate(tasks: int, block: float, reading: float) -> int:
