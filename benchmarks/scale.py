@@ -24,7 +24,6 @@ FOUR = ["drop_duplicates", SPLIT, *FILL]
 
 class Measured(NamedTuple):
     seconds: float
-    in_passes: float
     peak: int
     """Of the largest process, in MB."""
     estimate: int
@@ -53,10 +52,8 @@ def measure(source, steps, memory="1GB", workers=0, threads=None):
         seconds = time.perf_counter() - start
         if ended[1]:
             raise SystemExit(f"the job on {source} failed")
-        passes = json.loads(Path(work, "out.dprep/run.json").read_text())["passes"]
     return Measured(
         round(seconds, 1),
-        round(sum(each["seconds"] for each in passes), 1),
         round(ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6),
         round(plan["memory"] / 1e6),
         len(seen) - workers,
@@ -103,12 +100,12 @@ def shapes(scale):
 
 
 def workers(scale):
-    """Passes leave out the start of the cluster, but not each process's first imports."""
-    table("stratified split, median fill, z-score", "seconds", "in passes", "peak MB")
-    source = table_folder("measurements", int(32e6 * scale))
+    """Start-up, with each process's imports, is taken out by timing two files by themselves."""
+    table("stratified split, median fill, z-score", "seconds", "after two files", "peak MB")
+    files = sorted(map(str, table_folder("measurements", int(32e6 * scale)).iterdir()))
     for name, count in {"2 threads": 0, "1 worker": 1, "2 workers": 2}.items():
-        got = measure(source, FOUR[1:], workers=count, threads=2)
-        row(name, got.seconds, got.in_passes, got.peak)
+        few, got = (measure(some, FOUR[1:], "1GB", count, 2) for some in (files[:2], files))
+        row(name, got.seconds, round(got.seconds - few.seconds, 1), got.peak)
 
 
 def graphs(scale):

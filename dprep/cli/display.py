@@ -99,7 +99,9 @@ def show_plan(plan: Mapping[str, Any]) -> None:
     if plan["unplanned"]:
         say(f"\nPlanned once earlier steps have named their columns: {listed(plan['unplanned'])}.")
     threads = counted(plan["threads"], "thread")
-    say(f"\nMemory: about {sized(plan['memory'])} on {threads}, plus what is learnt per group.")
+    bound = f" The bound is {sized(plan['bound'])}." if plan["bound"] else ""
+    peak = f"up to about {sized(plan['memory'])} on {threads}"
+    say(f"\nMemory: {peak}, plus what is learnt per group.{bound}")
 
 
 def show_learnt(steps: Sequence[Mapping[str, Any]]) -> None:

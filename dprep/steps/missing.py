@@ -50,9 +50,10 @@ class FillStep(FormulaStep):
         own = Keys(self.by, tuple(keys.columns()[name] for name in self.by))
         codes = learnt.groups.find(own) if self.by else np.zeros(len(keys), np.int64)
         value = np.full(state.mean.shape, np.nan)
+        filled = {name: j for j, name in enumerate(scope.columns)}
         for j, name in enumerate(summary.columns):
-            if name in scope.columns:
-                fills = learnt.at(scope.columns.index(name), codes).value
+            if name in filled:
+                fills = learnt.at(filled[name], codes).value
                 value[:, j] = self.finished(fills, name, scope)
         gaps = state.rows - state.present - state.infinite
         return summary.combine([before, Grouped(keys, MomentState.constant(gaps, value))]).state
