@@ -99,7 +99,7 @@ class Aggregate(PerKeyStep):
 
     def select(self, scope: Scope) -> Names:
         asked = isinstance(self.columns, tuple) or (self.columns and self.columns.type)
-        return scope.select(self.columns, None if asked else ("numeric",), self.by)
+        return scope.select(self.columns, None if asked else _NUMBERS[:1], self.by)
 
     def sources(self, scope: Scope) -> dict[str, tuple[str, str]]:
         return {f"{c}_{each}": (c, each) for c in scope.columns for each in self.statistics}
@@ -129,7 +129,7 @@ class MergeRows(PerKeyStep):
         if keys := [name for name in self.methods if name in self.by]:
             raise JobError(f"column {keys[0]!r} is a key, and so needs no method.")
         kinds = ("numeric",) if self.method == "mean" else _TAKES.get(self.method)
-        chosen = scope.select(self.columns, kinds, self.by)  # type: ignore[arg-type]
+        chosen = scope.select(self.columns, kinds, self.by)
         return tuple(dict.fromkeys((*chosen, *self.methods)))
 
     def sources(self, scope: Scope) -> dict[str, tuple[str, str]]:
