@@ -24,6 +24,7 @@ def with_splink(source, target, block, compare, certain, training):
         retain_matching_columns=False,
     )
     connection = duckdb.connect()
+    connection.execute("set enable_progress_bar = false")
     connection.read_parquet(f"{source}/*.parquet").to_table("records")
     linker = Linker(DuckDBAPI(connection).register("records"), settings, log_level="ERROR")
     rules = [block_on(*rule) for rule in certain]
