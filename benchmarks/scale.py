@@ -80,12 +80,12 @@ def larger(scale):
 
 def growth(scale):
     """The first 4 and 40 files of the same table."""
-    table("four steps, rows", "seconds", "times the first", "peak MB")
+    table("four steps, files of 1M rows", "seconds", "times the first", "peak MB")
     files, first = sorted(map(str, table_folder("repeats", int(80e6 * scale)).iterdir())), None
-    for count in (max(len(files) // 20, 1), len(files) // 2):
+    for count in (-(-len(files) // 20), -(-len(files) // 2)):
         got = measure(files[:count], FOUR)
         first = first or got.seconds
-        row(count * 10**6, got.seconds, round(got.seconds / first, 1), got.peak)
+        row(count, got.seconds, round(got.seconds / first, 1), got.peak)
 
 
 def shapes(scale):

@@ -100,7 +100,7 @@ def show_plan(plan: Mapping[str, Any]) -> None:
         say(f"\nPlanned once earlier steps have named their columns: {listed(plan['unplanned'])}.")
     threads = counted(plan["threads"], "thread")
     bound = f" The bound is {sized(plan['bound'])}." if plan["bound"] else ""
-    peak = f"up to about {sized(plan['memory'])} on {threads}"
+    peak = f"about {sized(plan['memory'])} on {threads}"
     say(f"\nMemory: {peak}, plus what is learnt per group.{bound}")
 
 

@@ -194,8 +194,8 @@ def _parts(
                 yield part()
                 pieces, rows, size = [], 0, 0
             last = pieces.pop() if pieces and pieces[-1].file is file else none
-            totals = {"rows": last.rows + count, "loose": last.loose + loose}
-            pieces.append(last._replace(groups=[*last.groups, group], **totals))
+            last = last._replace(rows=last.rows + count, loose=last.loose + loose)
+            pieces.append(last._replace(groups=[*last.groups, group]))
             rows, size = rows + count, size + more
     yield part()
 
