@@ -58,6 +58,7 @@ def as_parquet(
             duckdb.connect(config=_SETTINGS) as database,
         ):
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            database.execute("SET parquet_metadata_cache = true")  # there is a query per column
             _Conversion(options, database, Path(folder), columns, fitted_on).run(files, targets)
     return [
         replace(file, path=target.path, size=target.size(), filesystem=target.filesystem)

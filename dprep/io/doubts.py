@@ -178,7 +178,7 @@ def settle(columns: Sequence[Column], options: Csv, database: Any) -> None:
 
 def _ask(column: Column, what: str, marks: Sequence[str], database: Any, by: str = "") -> Any:
     """Aggregates of each `cell`, and of `x`, which is the same but null for a mark."""
-    files = f"read_parquet({literal(list(column.files))}, union_by_name = true)"
+    files = f"read_parquet({literal(list(column.files))})"
     x = f"CASE WHEN cell NOT IN {literal(marks)} THEN cell END"
     cells = f"SELECT {column.cell} AS cell, {x} AS x FROM {files}"
     return database.execute(f"SELECT {what} FROM ({cells}) {by}").fetchall()
