@@ -159,8 +159,8 @@ def _stage(
         record["seconds"] = round(time.time() - started.timestamp(), 3)
         if report:
             report.write(run_page(record, opened.plan.stages, tables).encode())
-        results.add(guards.RECORD).write(json.dumps(record, indent=2).encode() + b"\n")
-    return record
+        results.add(guards.RECORD).write(text := json.dumps(record, indent=2).encode() + b"\n")
+    return dict(json.loads(text))
 
 
 def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:

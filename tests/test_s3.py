@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import s3fs
 import stores
-from support import assert_same
+from support import after, assert_same
 
 import dprep
 from dprep.errors import InterruptedRunError, Terminated
@@ -79,7 +79,7 @@ def test_a_job_in_a_store_writes_what_it_does_on_a_disk(bucket, jobs, table, req
     assert {name.split("/")[0] for name in stored} == {"in", "out", "out.dprep"}
     for file in [*(want.folder / "out").iterdir(), want.results / "pipeline.json"]:
         assert stored[file.relative_to(want.folder).as_posix()] == file.read_bytes()
-    assert json.loads(stored["out.dprep/run.json"]) == json.loads(json.dumps(record))
+    assert json.loads(stored["out.dprep/run.json"]) == record
     assert not any(stores.SECRET.encode() in data for data in stored.values())
     again = {"input": bucket.at("in"), "pipeline": bucket.at("out.dprep"), "block_rows": 80}
     dprep.run(again | {"output": bucket.at("again")})
@@ -115,6 +115,36 @@ def test_passing_errors_change_nothing(bucket):
     assert {name.split("/")[0] for name in bucket.contents()} == {"in", "out", "out.dprep"}
 
 
+@pytest.mark.parametrize("size", [10, 9 * 2**20])
+def test_a_file_is_written_though_every_first_answer_is_lost(bucket, size):
+    seen = set()
+
+    def fault(*request):
+        return None if request in seen or request[0] == "HEAD" else seen.add(request) or "lose"
+
+    with stores.door(bucket.port, fault) as port:
+        file = Location.of(f"s3://{bucket.name}/file", stores.options_for(port))
+        with pytest.raises(KeyError), (file / "no").created() as stream:
+            raise KeyError(stream.write(bytes(10)))
+        with file.created() as stream:
+            stream.write(bytes(size))
+    assert bucket.contents("file") == {"file": bytes(size)}
+
+
+def test_csv_is_read_from_a_store_and_parsed_once_for_a_run_that_resumes(bucket, monkeypatch):
+    bucket.files.pipe(f"{bucket.name}/text/a.csv", b"k;x\n007;1\n008;NA\n009;3\n")
+    job = bucket.job(["impute_mean"], input=bucket.at("text"))
+    with pytest.raises(Terminated):
+        dprep.run(job, progress=after(1, terminate))
+    monkeypatch.setattr("duckdb.connect", None)
+    dprep.run(job)
+    assert bucket.read("out").to_pydict() == {"k": ["007", "008", "009"], "x": [1, 2, 3]}
+
+
+def terminate():
+    raise Terminated
+
+
 def test_a_commit_that_is_cut_short_is_refused_as_input_and_then_completed(bucket, table):
     dprep.run(bucket.job(["scale_zscore"]))
     broken = True
@@ -138,9 +168,7 @@ def test_a_commit_that_is_cut_short_is_refused_as_input_and_then_completed(bucke
 
 def test_an_interrupted_run_keeps_no_credential_and_resumes(bucket):
     def stop(title, parts):
-        if "write" in title:
-            raise Terminated
-        return lambda: None
+        return terminate() if "write" in title else lambda: None
 
     job = bucket.job(STEPS, block_rows=80)
     with pytest.raises(Terminated):

@@ -247,24 +247,30 @@ class InStore(Location):
         fetched = files[0]._ask("cat_ranges", paths, starts, stops, on_error="raise")
         return [memoryview(each) for each in fetched]
 
+    def opened(self, mode: str) -> AbstractContextManager[Any]:
+        return self.created() if mode == "wb" else self._read_through()
+
     @contextmanager
-    def opened(self, mode: str) -> Iterator[Any]:
-        options = {"block_size": _UPLOAD_BYTES, "cache_type": "none"}
-        with as_os_errors(), self.filesystem.open(self.path, mode, **options) as stream:
+    def _read_through(self) -> Iterator[Any]:
+        with as_os_errors(), self.filesystem.open(self.path, "rb", cache_type="none") as stream:
             yield stream
 
     @contextmanager
     def created(self) -> Iterator[BinaryIO]:
         with as_os_errors():
-            stream = self.filesystem.open(self.path, "wb", _UPLOAD_BYTES, autocommit=False)
+            stream = self.filesystem.open(self.path, "wb", _UPLOAD_BYTES)
             try:
-                with stream:
-                    yield stream
-                stream.commit()
+                yield stream
             except BaseException:
+                stream.closed = True  # closing it would publish what there is
                 with suppress(Exception):
                     stream.discard()
                 raise
+            try:
+                stream.close()
+            except FileNotFoundError:  # also the answer to the last request, if it is sent twice
+                if self.size() != stream.tell():
+                    raise
 
     def write(self, data: bytes) -> None:
         self._ask("pipe_file", self.path, data)
