@@ -52,14 +52,15 @@ def starter_job(rows: Sequence[Row], data: str, csv: Any, job: Path, target: str
     if target is not None:
         lines += [f"target: {flow(target)}"]
     lines += ["steps:"]
-    for entry in _entries(others, {row["column"] for row in rows}, target):
+    label = next((row for row in rows if row["column"] == target), None)
+    for entry in _entries(others, {row["column"] for row in rows}, label):
         if entry.parameters.get("columns") != []:
             line = f"  {'' if entry.is_on else '# '}- {entry.step}: {flow(entry.parameters)}"
             lines += [*_comment(entry.reason, "  "), line, ""]
     return "\n".join([*lines, f"output: {flow(output)}", ""])
 
 
-def _entries(rows: Sequence[Row], taken: set[str], target: str | None) -> Iterator[Entry]:
+def _entries(rows: Sequence[Row], taken: set[str], target: Row | None) -> Iterator[Entry]:
     def where(test: Callable[[Row], Any], among: Sequence[Row]) -> dict[str, Any]:
         return {"columns": [row["column"] for row in among if test(row)]}
 
@@ -81,6 +82,12 @@ def _entries(rows: Sequence[Row], taken: set[str], target: str | None) -> Iterat
     # By default a step takes neither ids nor the target, and they may be all there is.
     profile = {"pictures": True} | ({} if rows else {"columns": sorted(taken)})
     yield Entry("Draws the table as it came, in report.html among the results.", "profile", profile)
+    yield Entry(
+        "A model cannot learn from rows that have no target.",
+        "drop_missing",
+        where(lambda row: row["missing"], [target] if target else []),
+        False,
+    )
     column = _unused("split", taken.__contains__)
     yield Entry(
         "If a model is to be tested, split first: later steps then learn from train alone.",
@@ -117,12 +124,14 @@ def _entries(rows: Sequence[Row], taken: set[str], target: str | None) -> Iterat
         "Fills with the commonest value.", "impute_mode", where(_is_fillable, levels), False
     )
     yield Entry("For models that need one scale.", "scale_zscore", where(bool, numbers), False)
+    texts = [row for row in levels if _kind(row) == "categorical"]
     yield Entry(
-        "For models that need numbers. With many levels, try encode_target or pool_rare.",
-        "encode_onehot",
-        where(lambda row: _kind(row) == "categorical" and row["distinct"] <= MOST_LEVELS, levels),
+        "Too many levels for a column each, so keeps the commonest. Or try encode_target.",
+        "pool_rare",
+        where(lambda row: row["distinct"] > MOST_LEVELS, texts) | {"max_levels": MOST_LEVELS},
         False,
     )
+    yield Entry("For models that need numbers.", "encode_onehot", where(bool, texts), False)
 
 
 def _paths(data: str, folder: Path) -> tuple[str, str]:
