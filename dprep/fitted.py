@@ -70,7 +70,7 @@ class Fitted:
         dry: bool = False,
     ) -> Plan:
         """A plan for new data, which may lack the `optional` columns: by default, the target."""
-        optional = [self.target or ""] if optional is None else optional
+        optional = [self.target or ""] if optional is None else list(optional)
         return Plan(self._stages(), source, self._scope(), tables, self.types, optional, dry)
 
     def bound(self, tables: Mapping[str, Source]) -> Bound:

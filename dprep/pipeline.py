@@ -91,6 +91,8 @@ class Pipeline(Transformer):
         with self._working() as scratch:
             given = accept(X, scratch, None, self.block_rows, fitted.types)
             self._check_width(given)
+            if isinstance(given, InMemory):
+                given = given.as_new(fitted.types, fitted.target)
             given, tables = given.returning(self._container()), self._tables(scratch, new=True)
             if isinstance(given, InMemory) and not tables and (outlet := _outlet(fitted, given)):
                 refuse_moved_rows(outlet.moved_by if aligned else None)

@@ -32,6 +32,8 @@ class Source:
     """Columns that only label the rows, such as a stored pandas index."""
     largest: tuple[float, float] = (0, 0)
     """The bytes of the largest block, and the most that reading takes besides, if known."""
+    empty: frozenset[str] = frozenset()
+    """Columns of new data that are known to hold no value, though they have a type."""
 
     @property
     def rows(self) -> int | None:

@@ -1,6 +1,6 @@
 """Which pass comes next. Pure: it reads no data, and is told the answers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -72,12 +72,13 @@ class Plan:
         scope: Scope,
         tables: Mapping[str, Source],
         fitted_on: Types | None = None,
-        optional: Iterable[str] = (),
+        optional: Collection[str] = (),
         dry: bool = False,
     ) -> None:
         self.stages, self.source, self.tables, self.dry = stages, source, tables, dry
         absent = {n: t for n, t in (fitted_on or {}).items() if n not in source.types}
-        self._conform = absent | _retyped(stages, source.types, fitted_on or {})
+        empty = source.empty.union(n for n, t in source.types.items() if kind_of(t) == "empty")
+        self._conform = absent | _retyped(stages, source.types, fitted_on or {}, empty)
         self._start = replace(
             scope,
             types={**source.types, **self._conform},
@@ -92,6 +93,11 @@ class Plan:
         self._counts: dict[tuple[Table, Tap], Any] = {}
         """The sizes of groups, which steps ask for again and again."""
         self._bind()
+        # A target left blank is one that the data lacks, and no reason to drop every row.
+        deciding = {name for stage in self.bound.stages for name in stage.effect.rows or ()}
+        if unlabelled := deciding & empty.intersection(optional, [scope.target]):
+            self._blank |= unlabelled
+            self._bind()
 
     def next_pass(self, applying: bool) -> Pass | None:
         """The next pass, or None once all stages are fitted and, if `applying`, prepared."""
@@ -287,13 +293,15 @@ def _shaped(asked: Any, answers: Iterator[Any]) -> Any:
     return next(answers, None)
 
 
-def _retyped(stages: Sequence[Stage], given: Types, fitted_on: Types) -> dict[str, pa.DataType]:
+def _retyped(
+    stages: Sequence[Stage], given: Types, fitted_on: Types, empty: frozenset[str]
+) -> dict[str, pa.DataType]:
     """Columns whose type is an accident of the batch: all missing, or floats that are all whole."""
     selected = {name for stage in stages for name in stage.columns or ()}
     return {
         name: fitted
         for name, fitted in fitted_on.items()
         if name in given and given[name] != fitted
-        if kind_of(given[name]) == "empty"
+        if (name in empty and kind_of(given[name]) != kind_of(fitted))
         or (name in selected and pa.types.is_integer(given[name]) and pa.types.is_floating(fitted))
     }

@@ -122,7 +122,8 @@ class Route:
     ) -> Block:
         """Take a block through the steps, and show it to `visit` at each tap."""
         for name, type_ in self.conform.items():
-            array = block[name].arrow() if name in block else pa.nulls(block.rows, type_)
+            has_values = name in block and not block[name].missing().all()
+            array = block[name].arrow() if has_values else pa.nulls(block.rows, type_)
             block = block.write({name: array.cast(type_, safe=False)})
         for columnwise, group in groupby(self.stops, _is_columnwise):
             stops = list(group)

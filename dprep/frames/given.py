@@ -14,7 +14,7 @@ import pyarrow as pa
 from dprep.data.block import Block
 from dprep.data.columns import NumpyColumn, PandasColumn
 from dprep.data.source import Held, Source, block_sizes
-from dprep.data.types import Names, Types, is_text, visible
+from dprep.data.types import Names, Types, is_text, kind_of, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
 from dprep.engine.outlet import Outlet, moved_by, untouched
@@ -68,7 +68,16 @@ class InMemory(Given):
     @property
     def signature(self) -> Hashable:
         """All that planning knows of the data, but for its length."""
-        return tuple(self.source.types.items()), self.source.complete, self.layout.carries
+        source = self.source
+        return tuple(source.types.items()), source.complete, source.empty, self.layout.carries
+
+    def as_new(self, fitted_on: Types, target: str | None) -> "InMemory":
+        """With its empty columns known, where that matters. pandas makes floats of any."""
+        floats = (n for n, t in self.source.types.items() if pa.types.is_floating(t))
+        odd = {n for n in floats if n in fitted_on and kind_of(fitted_on[n]) != "numeric"}
+        odd |= self.source.types.keys() & {target}
+        empty = frozenset(n for n in odd if self.whole.rows and self.whole[n].missing().all())
+        return replace(self, source=replace(self.source, empty=empty)) if empty else self
 
     def returning(self, container: str) -> Given:
         kind = {"pandas": PandasLayout, "polars": PolarsLayout}.get(container)
