@@ -53,6 +53,7 @@ class Reader:
 
     def sh(self, text):
         for variable, line in re.findall(r"^(?:(\w+)=\$\()?dprep (.*?)\)?$", text, re.M):
+            line = re.sub(r"--workers \d+", "--scheduler ADDRESS", line)  # it is up already
             words = [self.words.get(word, word) for word in shlex.split(line, comments=True)]
             if words[0] == "cancel":  # the job has ended by now
                 with pytest.raises(SystemExit, match="1"):
