@@ -193,6 +193,17 @@ def test_a_starter_job_runs_and_loses_nothing(cli, tmp_path, name):
         assert cli("run job.yaml --quiet --overwrite") == (0, "")
 
 
+def test_a_starter_job_with_every_step_on_suits_a_model(cli, tmp_path):
+    data = {"shop": [f"s{n % 150}" for n in range(600)], "sold": [None, 1.5, 2, 4] * 150}
+    pq.write_table(pa.table(data), "in.parquet")
+    assert cli("init in.parquet --target sold --quiet") == (0, "")
+    Path("job.yaml").write_text(Path("job.yaml").read_text().replace("  # - ", "  - "))
+    assert cli("run job.yaml --quiet") == (0, "")
+    frame = read(tmp_path / "out/in").to_pandas().drop(columns="split")
+    assert frame.shape == (450, 22)
+    assert np.isfinite(frame.to_numpy(float)).all()
+
+
 def test_a_starter_job_for_a_model(cli, tmp_path, table):
     assert json.loads(cli("init in.parquet jobs/first.yaml --target temp --json")[1])["job"]
     text = Path("jobs/first.yaml").read_text()

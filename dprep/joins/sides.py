@@ -120,7 +120,8 @@ class Right:
             key = Keys(sides.right_keys, tuple(map(canonical, _row(keys, again.argmax()))))
             raise Error(
                 f"table {sides.table!r} has several rows with {key.describe(0)}, which would "
-                "repeat the rows that they match. Drop its duplicates first, or set many: true."
+                "repeat the rows that they match. Choose keys that tell its rows apart, run "
+                "drop_duplicates on it in a job of its own, or set many: true."
             )
 
     def distinct(self) -> Ints:
