@@ -2,6 +2,8 @@
 
 import datetime as dt
 import gzip
+import io
+import zipfile
 from decimal import Decimal
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -75,6 +77,24 @@ def test_compressed(load, suffix, codec):
     assert_same(load(packed, f"data.{suffix}"), pa.table(TABLE))
     with pytest.raises(dprep.Error, match="cannot read it as CSV"):
         load(packed[:-9], f"data.{suffix}")
+
+
+def zipped(*names):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return buffer.getvalue()
+
+
+def test_a_zip_of_one_file(load):
+    packed = zipped("in/", "in/a.csv", "__MACOSX/in/._a.csv")
+    assert_same(load(packed, "a.csv.zip"), pa.table(TABLE))
+    fsspec.filesystem("memory").pipe("/zipped/a.csv.zip", packed)
+    assert_same(opened("memory://zipped"), pa.table(TABLE))
+    with pytest.raises(dprep.Error, match=r"it holds 2 files: a\.csv, b\.csv\. Unzip it"):
+        load(zipped("a.csv", "b.csv"), "a.csv.zip")
+    with pytest.raises(dprep.Error, match="cannot unzip it"):
+        load(packed[:-30], "a.csv.zip")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -23,9 +23,10 @@ from dprep.data.casting import converted
 from dprep.data.types import Names, Types, is_text, parse_type, plain
 from dprep.errors import Error, InterruptedRunError, JobError, blame, listed, unknown, writing
 from dprep.io import doubts
-from dprep.io.dialect import PACKED, Csv
+from dprep.io.dialect import Csv
 from dprep.io.doubts import Column, literal
 from dprep.io.listing import File
+from dprep.io.packing import unpacked
 from dprep.io.storage import Location, as_os_errors, redacted
 from dprep.version import VERSION
 
@@ -94,9 +95,8 @@ class _Conversion:
     def _parse(self, file: File, text: str) -> list[str]:
         """Set a file's cells aside, and note the types that DuckDB finds."""
         copy, options = self.folder / "copy", self.options
-        packing = PACKED.get(PurePosixPath(redacted(f"://{file.path}")).suffix.lower())
         with (
-            pa.input_stream(file.open(in_order=True), packing) as raw,
+            unpacked(file) as raw,
             copy.open("w", encoding="utf-8", newline="") as out,
         ):
             shutil.copyfileobj(io.TextIOWrapper(raw, options.encoding), out)

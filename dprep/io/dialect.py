@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from dprep.data.types import parse_type
+from dprep.io.packing import PACKED
 from dprep.io.storage import redacted
 from dprep.parameters import Name, NameList, Parameters
 
-PACKED = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _MARKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?")
 
 
