@@ -6,7 +6,7 @@ import pytest
 
 import dprep
 
-KINDS = ["pandas", "csv"]
+KINDS = ["pandas", "csv", "parquet"]
 DROPS = [dprep.DropMissing(columns="y"), dprep.Filter(where="y > 0")]
 
 

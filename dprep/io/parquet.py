@@ -82,7 +82,28 @@ def read_parquet(
     index = (footers[0].schema.pandas_metadata or {}).get("index_columns", [])
     labels = tuple(name for name in index if isinstance(name, str))
     sizes = [part.sizes for part in parts]
-    return Source(types, parts, sizes, False, complete, labels, _largest(parts))
+    empty = _empty(files, types.keys() & (fitted_on or {}).keys())
+    return Source(types, parts, sizes, False, complete, labels, _largest(parts), empty)
+
+
+def _empty(files: Sequence[File], names: set[str]) -> frozenset[str]:
+    """Those of these columns that hold only nulls. The first file mostly rules all out."""
+    for file in files:
+        if not names:
+            break
+        with _reading(file), _opened(file) as reader:
+            groups = list(map(reader.metadata.row_group, range(reader.num_row_groups)))
+            names = {
+                name
+                for leaf, (name, *nested) in enumerate(reader.reader.column_paths)
+                if name in names and not nested and groups
+                if all(_is_null(group.column(leaf)) for group in groups)
+            }
+    return frozenset(names)
+
+
+def _is_null(chunk: Any) -> bool:
+    return bool(chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values > 0)
 
 
 def _largest(parts: Sequence["_ParquetPart"]) -> tuple[float, float]:
