@@ -60,7 +60,8 @@ class EncodeTarget(SupervisedStep, LevelStep):
 
     A target of two classes gives the share of the later one. With more, up to 100, each class gives
     a column `<column>_<class>`. Unlike in scikit-learn, missing stays missing, and a target of
-    integers is continuous unless `classes` is set. A missing target is skipped.
+    integers is continuous unless `classes` is set. A missing target is skipped. By default a new
+    level is missing too, so impute after this step for a model that takes no gaps.
     """
 
     classes: bool = Field(False, description="Take a target of numbers as classes, as text is.")
