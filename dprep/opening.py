@@ -78,6 +78,8 @@ class OpenJob:
     inputs: list[Input]
     tables: dict[str, Input]
     files: list[File]
+    input_files: list[File]
+    """Without those of the other tables."""
     output: Location | None
     results: Location
 
@@ -120,6 +122,7 @@ def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     with blame(job.place("input")):
         main = settings.input.resolved(job.base)
         source, files = main.open(scratch, settings.block_rows, fitted.types if fitted else None)
+    own = files
     known = {**(fitted.tables if fitted else {}), **settings.tables}
     steps = [each.step for each in fitted.steps if not each.step.skips_new] if fitted else job.steps
     specs, tables = dict(fitted.tables) if fitted else {}, {}
@@ -144,7 +147,7 @@ def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     to = destinations(job)
     with blame(job.place("output")):
         check_apart(to.replaced, [path for each in inputs for path in each.path], files)
-    return OpenJob(job, plan, scope, fitted, inputs, specs, files, to.output, to.results)
+    return OpenJob(job, plan, scope, fitted, inputs, specs, files, own, to.output, to.results)
 
 
 def check_partition_keys(job: Job, plan: Plan) -> None:

@@ -46,7 +46,7 @@ def _preview(opened: OpenJob) -> dict[str, Any]:
     return {
         "rows": source.rows,
         "columns": len(source.types),
-        "files": len(opened.files),
+        "files": len(opened.input_files),
         "blocks": len(sizes),
         "passes": passes,
         "unplanned": [stage.step.step_name() for stage in plan.stages[len(plan.bound.stages) :]],

@@ -41,8 +41,8 @@ def record_of(opened: OpenJob, execution: Execution, rows: int | None) -> dict[s
         "ran_on": execution.runner.describe(),
         "input": {
             **opened.inputs[0].public(),
-            "files": len(opened.files),
-            "bytes": sum(file.size for file in opened.files),
+            "files": len(opened.input_files),
+            "bytes": sum(file.size for file in opened.input_files),
             "rows": opened.plan.source.rows,
         },
         "tables": {name: table.public() for name, table in opened.tables.items()},

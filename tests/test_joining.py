@@ -213,3 +213,12 @@ def test_scratch_is_gone_however_the_run_ends(jobs, tmp_path, ending):
         dprep.run(job, progress=progress)
     assert seen
     assert not list(scratch.rglob("*"))
+
+
+def test_the_other_table_does_not_count_as_input(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("k\n1\n")
+    steps = [{"join": {"table": str(tmp_path / "b.csv"), "keys": "k"}}]
+    job = {"input": tmp_path / "a.csv", "steps": steps, "output": tmp_path / "out"}
+    read = dprep.run(job)["input"]
+    assert (read["files"], read["bytes"]) == (1, 4)
