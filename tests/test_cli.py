@@ -94,7 +94,7 @@ def test_the_plan_is_what_the_run_then_does(cli):
         ("      by", "    by", "job.yaml:5: a step is one name with its parameters indented"),
         ("      by", "\tby", "job.yaml:7: not valid YAML"),
         ("output: out", "input: x", 'job.yaml:9: not valid YAML: found duplicate key "input"'),
-        ("in.parquet", "nothing/*.parquet", "job.yaml:1: there is no Parquet file at"),
+        ("in.parquet", "nothing/*.parquet", "job.yaml:1: there is no Parquet or CSV file at"),
         ("in.parquet", "${DPREP_UNSET}/x", "the environment variable DPREP_UNSET is not set"),
         ("passthrough: id", "passthrough: ID", "job.yaml:2: passthrough: there is no column 'ID'"),
         ("output: out", "output: {path: out, partition_by: cty}", "Did you mean 'city'?"),

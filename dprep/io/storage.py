@@ -165,9 +165,12 @@ class OnDisk(Location):
             return []
 
     def files(self) -> dict[str, int]:
-        root = Path(self.path)
-        found = (path for path in root.rglob("*") if path.is_symlink() or not path.is_dir())
-        return {path.relative_to(root).as_posix(): path.lstat().st_size for path in found}
+        root, sizes = Path(self.path), {}
+        for path in root.rglob("*"):
+            with suppress(FileNotFoundError):  # a heartbeat's file may be renamed meanwhile
+                if path.is_symlink() or not path.is_dir():
+                    sizes[path.relative_to(root).as_posix()] = path.lstat().st_size
+        return sizes
 
     def read(self) -> bytes:
         return Path(self.path).read_bytes()
