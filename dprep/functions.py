@@ -18,12 +18,12 @@ from dprep.engine.route import Route
 from dprep.engine.runners import connect
 from dprep.engine.stage import Stage
 from dprep.errors import JobError, unknown
+from dprep.families.pairs.encoding import Encoding
+from dprep.families.pairs.matrix import matrix
+from dprep.families.pairs.measuring import Measuring
+from dprep.families.pairs.metrics import METRICS, Measure, MetricName
 from dprep.frames.given import accept
 from dprep.io.scratch import Scratch
-from dprep.pairs.encoding import Encoding
-from dprep.pairs.matrix import matrix
-from dprep.pairs.measuring import Measuring
-from dprep.pairs.metrics import METRICS, Measure, MetricName
 from dprep.pipeline import Pipeline
 from dprep.scope import Scope
 from dprep.step import Analysis

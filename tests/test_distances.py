@@ -16,10 +16,10 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 from support import PENGUINS, floats, read
 
 import dprep
+import dprep.families.pairs.listing
 import dprep.functions
-import dprep.pairs.listing
 import dprep.runs
-from dprep.pairs.metrics import METRICS
+from dprep.families.pairs.metrics import METRICS
 
 
 def tanimoto(a, b):
@@ -218,7 +218,7 @@ def test_ordered_categories_whose_files_hold_only_some_levels(jobs):
 
 @pytest.mark.parametrize("limit", [None, 2.5])
 def test_pairs_are_listed_once_and_in_order(jobs, monkeypatch, limit):
-    monkeypatch.setattr(dprep.pairs.listing, "TILE_PAIRS", 50)
+    monkeypatch.setattr(dprep.families.pairs.listing, "TILE_PAIRS", 50)
     monkeypatch.setattr(dprep.runs, "ONE_FILE_ROWS", 1500)
     x = points(70, 4)
     want = pd.DataFrame(dict(zip(["left", "right"], np.triu_indices(70, 1), strict=True)))

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, read
 
 import dprep
-from dprep.entities import agreement, blocking, links
+from dprep.families.entities import agreement, blocking, links
 
 COMPARE = {
     "given": "jaro_winkler",

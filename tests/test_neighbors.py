@@ -13,7 +13,7 @@ from support import ROOT, read
 
 import dprep
 import dprep.steps.knn
-from dprep.pairs.metrics import METRICS
+from dprep.families.pairs.metrics import METRICS
 
 
 def normal(rows, width, seed=0):

@@ -210,5 +210,7 @@ def test_unfinished_output_is_refused(job, tmp_path):
 
 def test_a_folder_is_listed_while_a_heartbeat_is_rewritten_in_it(tmp_path, monkeypatch):
     (tmp_path / "state.json").write_text("{}")
-    monkeypatch.setattr(type(tmp_path), "rglob", lambda *_: [tmp_path / ".gone", *tmp_path.iterdir()])
+    monkeypatch.setattr(
+        type(tmp_path), "rglob", lambda *_: [tmp_path / ".gone", *tmp_path.iterdir()]
+    )
     assert Location.of(tmp_path).files() == {"state.json": 2}

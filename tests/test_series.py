@@ -12,7 +12,7 @@ from scipy.stats import median_abs_deviation
 from support import ROOT, assert_same, floats, read
 
 import dprep
-from dprep import series
+from dprep.families import series
 from dprep.summaries import edges
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, model_validator
 
-from dprep.columnwise import By
 from dprep.data import arrays
 from dprep.data.groups import Keys, canonical
 from dprep.data.types import Floats, Ints, Kind, Names
 from dprep.errors import Error, JobError, counted, listed
+from dprep.families.columnwise import By
 from dprep.learnt import per_group_table
 from dprep.registry import register
 from dprep.scope import Scope

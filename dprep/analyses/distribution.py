@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator, Field
 
-from dprep.columnwise import By
 from dprep.data import arrays
+from dprep.families.columnwise import By
 from dprep.learnt import per_group_table
 from dprep.registry import register
 from dprep.scope import Scope

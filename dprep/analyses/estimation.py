@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import By
 from dprep.data.block import Block
 from dprep.data.groups import Groups
 from dprep.data.types import Ints, Names
 from dprep.errors import Error, JobError, counted, unknown
+from dprep.families.columnwise import By
 from dprep.learnt import per_group_table, refuse_unlearnt
 from dprep.parameters import Name
 from dprep.registry import register

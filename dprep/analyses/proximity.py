@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from dprep.data.source import Source
 from dprep.data.types import Names, plain
+from dprep.families.pairs.listing import Neighborhoods, Pairs, Rows
+from dprep.families.pairs.measuring import Measuring
 from dprep.movement import Collect
-from dprep.pairs.listing import Neighborhoods, Pairs, Rows
-from dprep.pairs.measuring import Measuring
 from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Scope

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from dprep.columnwise import By, Seed
 from dprep.data import arrays
 from dprep.data.types import Names
+from dprep.families.columnwise import By, Seed
 from dprep.learnt import per_group_table
 from dprep.parameters import Name
 from dprep.registry import register

@@ -7,8 +7,8 @@ import pyarrow as pa
 from pydantic import Field, model_validator
 
 from dprep.analyses.association import exactly_two
-from dprep.columnwise import By, Seed
 from dprep.data.types import Names
+from dprep.families.columnwise import By, Seed
 from dprep.learnt import per_group_table, refuse_unlearnt
 from dprep.registry import register
 from dprep.scope import Scope

@@ -4,7 +4,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from dprep.data.types import Names
-from dprep.likeness.matches import as_table, match_columns
+from dprep.families.likeness.matches import as_table, match_columns
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.step import Analysis

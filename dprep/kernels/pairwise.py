@@ -163,7 +163,7 @@ def _complete_products(addresses: I2, codes: I1, groups: int, origin: F1) -> F3:
             sizes[group] += complete[at]
         for g in range(groups):
             for first in range(0, np.int64(sizes[g]), _PANEL):
-                count = min(_PANEL, np.int64(sizes[g]) - first)
+                count: Any = min(_PANEL, np.int64(sizes[g]) - first)
                 z[:, count:], z[0, :count] = 0, 1
                 for j in range(width):
                     x, centre = _column(addresses, j, start, height)[0], origin[j]

@@ -8,12 +8,12 @@ from pydantic import BeforeValidator, Field
 from dprep.data.source import Source
 from dprep.data.types import HIDDEN, Kind, Names, fractional
 from dprep.errors import JobError
+from dprep.families.per_key import PerKey, Wanted
+from dprep.families.rebuilding import carried, is_index, require_keys
 from dprep.parameters import Name, NameList
-from dprep.rebuilding import carried, is_index, require_keys
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import SelectingStep
-from dprep.summaries.per_key import PerKey, Wanted
 from dprep.summary import Fit
 
 Statistic = Literal["count", "sum", "mean", "std", "min", "max", "median"]

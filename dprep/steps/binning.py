@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator
 
-from dprep.columnwise import ColumnStep, Seed
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, counted, listed
+from dprep.families.columnwise import ColumnStep, Seed
 from dprep.learnt import Learnt
 from dprep.registry import register
 from dprep.scope import Scope

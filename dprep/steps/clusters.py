@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import By, Seed
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.groups import Keys
 from dprep.data.source import Source
 from dprep.data.types import Floats, Ints, Names, fractional, visible
 from dprep.errors import Error, JobError, counted, listed
+from dprep.families.columnwise import By, Seed
+from dprep.families.outlying import RowOutliers
 from dprep.learnt import Learnt
 from dprep.movement import source_of
-from dprep.outlying import RowOutliers
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import SelectingStep

@@ -13,9 +13,9 @@ from dprep.data.hashing import hash_rows, spread_over
 from dprep.data.matching import Index, comparable
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, visible
 from dprep.errors import JobError
+from dprep.families.rebuilding import ROW, is_index
 from dprep.movement import Exchange, Side
 from dprep.parameters import Name
-from dprep.rebuilding import ROW, is_index
 from dprep.registry import register
 from dprep.scope import Effect, Made, NotYetError, Scope
 from dprep.step import SelectingStep, Selection

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import By, ColumnStep, Seed
 from dprep.data.block import Block
 from dprep.data.groups import Keys
 from dprep.data.types import Flags, Floats, Names
 from dprep.errors import counted
+from dprep.families.columnwise import By, ColumnStep, Seed
 from dprep.kernels import draws
 from dprep.learnt import Learnt, per_group_table
 from dprep.registry import register

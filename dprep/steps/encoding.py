@@ -8,15 +8,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator, Field
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import as_text
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Ints, Names, plain
 from dprep.errors import Error, JobError, counted
-from dprep.kernels import hashing
-from dprep.levelwise import (
+from dprep.families.columnwise import ColumnStep
+from dprep.families.levelwise import (
     Levels,
     LevelStep,
     RecodingStep,
@@ -25,6 +24,7 @@ from dprep.levelwise import (
     labels_of,
     levels_given,
 )
+from dprep.kernels import hashing
 from dprep.parameters import Name, as_written
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope

@@ -10,7 +10,7 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.groups import Keys
 from dprep.errors import Error, counted, sized
-from dprep.levelwise import Levels, LevelStep, Unseen, in_place, labels_of
+from dprep.families.levelwise import Levels, LevelStep, Unseen, in_place, labels_of
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import Step

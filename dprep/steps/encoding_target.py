@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import Seed
 from dprep.data.block import Block
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Floats, kind_of
 from dprep.errors import Error
-from dprep.levelwise import Levels, LevelStep, in_place, labels_of
+from dprep.families.columnwise import Seed
+from dprep.families.levelwise import Levels, LevelStep, in_place, labels_of
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import SupervisedStep

@@ -9,12 +9,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dprep.data.block import Block
 from dprep.data.types import Kind, Names
-from dprep.entities.agreement import LEVELS, MOST_COLUMNS, Method
-from dprep.entities.blocking import Blocking
-from dprep.entities.links import Entities, links
-from dprep.entities.patterns import count_patterns
-from dprep.entities.weights import Evidence, MatchWeights, bits, given, learn
 from dprep.errors import JobError, listed, unknown
+from dprep.families.entities.agreement import LEVELS, MOST_COLUMNS, Method
+from dprep.families.entities.blocking import Blocking
+from dprep.families.entities.links import Entities, links
+from dprep.families.entities.patterns import count_patterns
+from dprep.families.entities.weights import Evidence, MatchWeights, bits, given, learn
 from dprep.parameters import Name, NameList
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import converted
 from dprep.data.columns import ArrowColumn, Column, filled
 from dprep.data.types import Array, Names, fractional, kind_of, plain
 from dprep.errors import Error, JobError
+from dprep.families.columnwise import ColumnStep
 from dprep.parameters import Name, as_written
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope, Selector

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import converted
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Ints, Names, fractional, kind_of, plain
 from dprep.errors import Error, JobError
-from dprep.levelwise import LevelStep, Unseen, labelled, levels_given
+from dprep.families.columnwise import ColumnStep
+from dprep.families.levelwise import LevelStep, Unseen, labelled, levels_given
 from dprep.parameters import as_written
 from dprep.registry import register
 from dprep.scope import Effect, NotYetError, Scope

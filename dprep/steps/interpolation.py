@@ -15,10 +15,10 @@ from dprep.data.series import Series
 from dprep.data.times import Span
 from dprep.data.types import Array, Flags, Floats, Ints, Names
 from dprep.errors import Error
+from dprep.families.series import AlongName, Reader, SeriesColumnStep, read_in_order
 from dprep.kernels import curves
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.series import AlongName, Reader, SeriesColumnStep, read_in_order
 from dprep.summaries.edges import Nearest
 from dprep.summary import Fit
 

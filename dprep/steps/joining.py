@@ -12,11 +12,11 @@ from dprep.data.keytypes import common_type, key_type
 from dprep.data.source import Source
 from dprep.data.types import HIDDEN, Names, Types, fractional, kind_of, visible
 from dprep.errors import JobError, blame, listed
-from dprep.joins.lookup import Lookup, look_up
-from dprep.joins.pairing import Pairing
-from dprep.joins.sides import Brought, Sides
+from dprep.families.joins.lookup import Lookup, look_up
+from dprep.families.joins.pairing import Pairing
+from dprep.families.joins.sides import Brought, Sides
+from dprep.families.rebuilding import carried, is_index, require_keys, types_of
 from dprep.parameters import Name, NameList
-from dprep.rebuilding import carried, is_index, require_keys, types_of
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import Step

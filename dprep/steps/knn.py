@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.types import Floats, Ints, Names
 from dprep.errors import Error, counted, sized
+from dprep.families.columnwise import ColumnStep
+from dprep.families.pairs.encoding import Encoding
+from dprep.families.pairs.metrics import Measure
+from dprep.families.pairs.points import Points
+from dprep.families.pairs.search import NOBODY, Candidates, most_queries, search
 from dprep.learnt import Learnt
 from dprep.movement import Collect, Exchange, Side
-from dprep.pairs.encoding import Encoding
-from dprep.pairs.metrics import Measure
-from dprep.pairs.points import Points
-from dprep.pairs.search import NOBODY, Candidates, most_queries, search
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.summaries.counts import Counts

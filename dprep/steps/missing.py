@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dprep.columnwise import FormulaStep
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Floats
+from dprep.families.columnwise import FormulaStep
 from dprep.learnt import PerColumn
 from dprep.registry import register
 from dprep.scope import Scope

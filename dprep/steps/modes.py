@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dprep.columnwise import By, ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import as_column, filled
 from dprep.data.groups import Keys
 from dprep.data.types import Names, plain
+from dprep.families.columnwise import By, ColumnStep
 from dprep.learnt import Learnt, per_group_table
 from dprep.registry import register
 from dprep.scope import Scope

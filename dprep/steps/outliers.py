@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import QuantileRange
 from dprep.data.block import Block
 from dprep.data.groups import Keys
 from dprep.data.types import Flags, Floats, Names
+from dprep.families.columnwise import QuantileRange
+from dprep.families.outlying import MAD_SCALE, Bounds, BoundsStep, RowOutliers, no_spread
 from dprep.kernels import quadratic
 from dprep.learnt import Learnt, per_group_table
-from dprep.outlying import MAD_SCALE, Bounds, BoundsStep, RowOutliers, no_spread
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.summaries.complete import CompleteRows

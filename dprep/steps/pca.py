@@ -10,10 +10,10 @@ from pydantic import Field, field_validator
 from dprep.data import arrays
 from dprep.data.types import Floats, Names
 from dprep.errors import counted
+from dprep.families.signal_summaries import SignalFactors
+from dprep.families.signalwise import Projection, Signal, SignalStep
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.signalwise import Projection, Signal, SignalStep
-from dprep.summaries.signals import SignalFactors
 from dprep.summary import Fit
 
 _ROUNDING = 1e-13

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import By, ColumnStep
 from dprep.data.block import Block
 from dprep.data.types import Flags, Floats, Names
 from dprep.errors import listed
+from dprep.families.columnwise import By, ColumnStep
 from dprep.learnt import Learnt, per_group_table
 from dprep.parameters import NameList
 from dprep.registry import register

@@ -21,11 +21,11 @@ from dprep.data.source import Source
 from dprep.data.times import Interval
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, fractional, visible
 from dprep.errors import Error, JobError, counted
+from dprep.families.series import SeriesStep
 from dprep.movement import Exchange, source_of
 from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
-from dprep.series import SeriesStep
 from dprep.summaries.counts import Ranking, rank_rows
 from dprep.summaries.edges import check_window
 from dprep.summaries.extents import Extent, Extents, series_name

@@ -16,7 +16,7 @@ from dprep.data.groups import Groups, Keys
 from dprep.data.source import Source
 from dprep.data.types import Flags, Ints, Names, kind_of, visible
 from dprep.errors import Error, JobError, blame, counted, listed
-from dprep.expressions import SQL, Expression
+from dprep.families.expressions import SQL, Expression
 from dprep.movement import Collect, source_of
 from dprep.parameters import Name, NameList
 from dprep.registry import register

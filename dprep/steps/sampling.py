@@ -9,10 +9,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dprep.columnwise import Seed
 from dprep.data.block import Block
 from dprep.data.types import Array, Ints
 from dprep.errors import Error, counted
+from dprep.families.columnwise import Seed
 from dprep.kernels import draws, shares
 from dprep.parameters import NameList
 from dprep.registry import register

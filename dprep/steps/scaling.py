@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from dprep.columnwise import (
+from dprep.data.block import Block
+from dprep.data.types import Array, Floats, Names
+from dprep.errors import Error
+from dprep.families.columnwise import (
     Affine,
     AffineStep,
     ColumnStep,
@@ -15,9 +18,6 @@ from dprep.columnwise import (
     divisor,
     rising,
 )
-from dprep.data.block import Block
-from dprep.data.types import Array, Floats, Names
-from dprep.errors import Error
 from dprep.learnt import PerColumn
 from dprep.registry import register
 from dprep.scope import Scope

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import InvertibleStep
 from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error
+from dprep.families.columnwise import InvertibleStep
 from dprep.learnt import PerColumn, per_group_table
 from dprep.registry import register
 from dprep.scope import Scope

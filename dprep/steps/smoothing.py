@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import FormulaStep
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error, listed
+from dprep.families.columnwise import FormulaStep
 from dprep.learnt import per_group_table
 from dprep.registry import register
 from dprep.scope import Scope

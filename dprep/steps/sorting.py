@@ -7,8 +7,8 @@ from pydantic import Field, StrictBool, model_validator
 from dprep.data.source import Source
 from dprep.data.types import Names
 from dprep.errors import unknown
+from dprep.families.rebuilding import carried, reporting, require_keys, sort_rows
 from dprep.parameters import NameList
-from dprep.rebuilding import carried, reporting, require_keys, sort_rows
 from dprep.registry import register
 from dprep.scope import Effect, Scope
 from dprep.step import Step

@@ -17,13 +17,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, model_validator
 
-from dprep.columnwise import Seed
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import Column
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Ints, Names
 from dprep.errors import Error, JobError, counted, listed, unknown
+from dprep.families.columnwise import Seed
 from dprep.kernels import binned, draws, shares
 from dprep.parameters import InPython, Name, NameList
 from dprep.registry import register

@@ -18,11 +18,11 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.types import HIDDEN, Floats, Names
 from dprep.errors import counted
+from dprep.families.signal_summaries import Energy, row_squares
+from dprep.families.signalwise import Projection, Signal, SignalStep
 from dprep.kernels.bases import Basis, Cosines, Fourier, Haar
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.signalwise import Projection, Signal, SignalStep
-from dprep.summaries.signals import Energy, row_squares
 from dprep.summary import Fit
 
 _KEPT, _TOTAL = HIDDEN + "kept", HIDDEN + "total"

@@ -15,13 +15,13 @@ from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Floats, Names, Types, is_text
 from dprep.errors import Error, JobError, listed, unknown
+from dprep.families.likeness.matches import Match, data_columns, match_columns
+from dprep.families.rebuilding import carried, reporting, types_of
 from dprep.io.schemas import conformed, refuse_repeats, widen
 from dprep.io.storage import redacted
 from dprep.learnt import Learnt
-from dprep.likeness.matches import Match, data_columns, match_columns
 from dprep.movement import Collect, Elsewhere, source_of
 from dprep.parameters import Name
-from dprep.rebuilding import carried, reporting, types_of
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import Step

@@ -14,11 +14,11 @@ from dprep.data.series import Series
 from dprep.data.times import Span
 from dprep.data.types import Floats, Ints, Names
 from dprep.errors import Error
+from dprep.families.outlying import MAD_SCALE, ValueOutliers
+from dprep.families.series import AlongName, Reader, SeriesColumnStep, SeriesStep, read_in_order
 from dprep.kernels import windows
-from dprep.outlying import MAD_SCALE, ValueOutliers
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.series import AlongName, Reader, SeriesColumnStep, SeriesStep, read_in_order
 from dprep.summaries.edges import Levels, Within, check_window
 from dprep.summary import Fit
 

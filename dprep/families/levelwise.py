@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import as_text, converted
 from dprep.data.groups import Keys, canonical
 from dprep.data.types import Array, Flags, Ints, Kind, Names, kind_of, plain
 from dprep.errors import Error, JobError
+from dprep.families.columnwise import ColumnStep
 from dprep.learnt import Learnt
 from dprep.scope import Effect, Made, Scope, Selector
 from dprep.step import SelectingStep

@@ -19,10 +19,10 @@ import pyarrow as pa
 
 from dprep.data import arrays
 from dprep.data.types import Array, Flags, Floats, Ints, Names
-from dprep.entities.agreement import LEVELS, MISSING
-from dprep.entities.blocking import Blocking
-from dprep.entities.patterns import Patterns
 from dprep.errors import listed
+from dprep.families.entities.agreement import LEVELS, MISSING
+from dprep.families.entities.blocking import Blocking
+from dprep.families.entities.patterns import Patterns
 from dprep.learnt import Learnt
 
 IMAGINED_MATCHES = 10

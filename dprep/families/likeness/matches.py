@@ -8,10 +8,10 @@ import pyarrow as pa
 from dprep.data import arrays
 from dprep.data.types import Floats, Types, kind_of, plain, visible
 from dprep.errors import JobError
-from dprep.likeness.names import name_likeness
-from dprep.likeness.values import Side, is_numeric, value_likeness
+from dprep.families.likeness.names import name_likeness
+from dprep.families.likeness.values import Side, is_numeric, value_likeness
+from dprep.families.rebuilding import is_index
 from dprep.movement import Elsewhere
-from dprep.rebuilding import is_index
 from dprep.scope import Scope
 from dprep.summaries.specimens import Specimens
 from dprep.summary import Fit

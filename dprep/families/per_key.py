@@ -20,9 +20,9 @@ from dprep.data.matching import Index, comparable
 from dprep.data.ordering import Ordering
 from dprep.data.source import Source
 from dprep.data.types import Floats, Ints, Names, Types
+from dprep.families.rebuilding import elsewhere, even_cuts, reporting, set_aside
 from dprep.kernels.selection import Runs
 from dprep.movement import Exchange, Pile, source_of
-from dprep.rebuilding import elsewhere, even_cuts, reporting, set_aside
 from dprep.summaries.counts import Counted
 from dprep.summaries.frequencies import commonest, count_values, joined
 from dprep.summaries.narrowing import Values, narrow

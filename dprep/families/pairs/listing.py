@@ -15,11 +15,11 @@ from dprep.data.block import Block
 from dprep.data.source import Source
 from dprep.data.types import Array, Floats, Ints, Names, Types
 from dprep.errors import Error, sized
+from dprep.families.pairs.encoding import Encoding
+from dprep.families.pairs.metrics import Measure
+from dprep.families.pairs.points import Points
+from dprep.families.pairs.search import NOBODY, Candidates, most_queries, search
 from dprep.movement import Collected
-from dprep.pairs.encoding import Encoding
-from dprep.pairs.metrics import Measure
-from dprep.pairs.points import Points
-from dprep.pairs.search import NOBODY, Candidates, most_queries, search
 
 TILE_PAIRS = 2**20
 """The pairs measured, or held for writing, at a time."""

@@ -17,8 +17,8 @@ from dprep.data.budget import budget
 from dprep.data.groups import Groups
 from dprep.data.hashing import buckets_of
 from dprep.data.types import HIDDEN, Ints, Names
-from dprep.entities.agreement import Compared, Methods, cleaned, compared
 from dprep.errors import Error
+from dprep.families.entities.agreement import Compared, Methods, cleaned, compared
 from dprep.movement import Exchange, Stored
 from dprep.summaries.counts import Ranking
 from dprep.summary import Fit

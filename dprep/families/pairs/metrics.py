@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from dprep.data.types import Floats, Kind
-from dprep.pairs.points import Points, fold
+from dprep.families.pairs.points import Points, fold
 
 MetricName: TypeAlias = Literal[
     "euclidean",

@@ -7,9 +7,9 @@ import numpy as np
 
 from dprep.data.budget import budget
 from dprep.data.types import Ints
-from dprep.entities.blocking import Candidates
-from dprep.entities.weights import MatchWeights
 from dprep.errors import Error, sized
+from dprep.families.entities.blocking import Candidates
+from dprep.families.entities.weights import MatchWeights
 from dprep.movement import Stored
 
 _LINK_BYTES = 48

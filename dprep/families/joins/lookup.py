@@ -15,7 +15,7 @@ from dprep.data.block import Block
 from dprep.data.hashing import hash_rows, spread_over
 from dprep.data.matching import Index
 from dprep.data.types import HIDDEN, Flags, Ints, Types
-from dprep.joins.sides import Right, Sides, buckets_by_key, gather_right
+from dprep.families.joins.sides import Right, Sides, buckets_by_key, gather_right
 from dprep.movement import Elsewhere, Exchange, Pile, Side
 from dprep.summaries.survey import buckets_for, survey
 from dprep.summary import Fit

@@ -13,7 +13,7 @@ from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Floats, Names
 from dprep.errors import Error, listed
-from dprep.pairs.points import Points, fold
+from dprep.families.pairs.points import Points, fold
 from dprep.summaries.comoments import CoMoments
 from dprep.summaries.moments import refuse_infinite
 from dprep.summary import Summary

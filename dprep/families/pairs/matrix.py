@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dprep.data.types import Floats
-from dprep.pairs.metrics import Measure
-from dprep.pairs.points import TILE, Points
+from dprep.families.pairs.metrics import Measure
+from dprep.families.pairs.points import TILE, Points
 
 _MIRRORED_TILE = 496, 248
 """Written both ways round. Rows a power of two apart would evict each other from the cache."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dprep.data.types import Floats, Ints
-from dprep.pairs.metrics import Measure
-from dprep.pairs.points import TILE, Points
-from dprep.pairs.sieve import Sieve
+from dprep.families.pairs.metrics import Measure
+from dprep.families.pairs.points import TILE, Points
+from dprep.families.pairs.sieve import Sieve
 
 NOBODY = np.iinfo(np.int64).max
 """The row of a neighbour that was not found."""

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dprep.columnwise import ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
@@ -23,6 +22,7 @@ from dprep.data.series import Series, inverted, ranges
 from dprep.data.times import Along
 from dprep.data.types import HIDDEN, Array, Ints, Names
 from dprep.errors import JobError
+from dprep.families.columnwise import ColumnStep
 from dprep.kernels import packing
 from dprep.movement import Exchange, Scan, Side
 from dprep.parameters import Name, NameList

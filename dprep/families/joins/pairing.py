@@ -18,9 +18,9 @@ from dprep.data.budget import budget
 from dprep.data.groups import Groups
 from dprep.data.source import Held, Source
 from dprep.data.types import Flags, Ints, Names, Types
-from dprep.joins.sides import Right, Sides, blank, buckets_by_key, gather_right
+from dprep.families.joins.sides import Right, Sides, blank, buckets_by_key, gather_right
+from dprep.families.rebuilding import ROW, elsewhere, reporting, row_numbers, set_aside, sort_rows
 from dprep.movement import Exchange, Pile
-from dprep.rebuilding import ROW, elsewhere, reporting, row_numbers, set_aside, sort_rows
 from dprep.summaries.counts import Ranking, rank_rows
 from dprep.summaries.sums import Sums
 from dprep.summaries.survey import buckets_for, survey
@@ -49,17 +49,15 @@ class Pairing:
         stretch = left.rows // buckets + 1 if small else None
         scatter = partial(self._deal_left, ranking, buckets, stretch)
         lefts = yield Exchange(tuple(self.left_types), buckets, scatter)
-        rights = [small] * buckets if small else (yield from self._right_piles(buckets, left.rows))
-        parts: list[_Pairs | _Unmatched] = [
-            _Pairs(self, *pair, batch) for pair in zip(lefts, rights, strict=True)
-        ]
+        piles = [] if small else (yield from self._right_piles(buckets, left.rows))
+        rights: Sequence[Pile | Right] = [small] * buckets if small else piles
+        pairs = list(zip(lefts, rights, strict=True))
+        parts: list[_Pairs | _Unmatched] = [_Pairs(self, *pair, batch) for pair in pairs]
         if self.keeps_right:
-            pairs = [(lefts, small)] if small else zip([[p] for p in lefts], rights, strict=True)
-            parts += [_Unmatched(self, *pair, batch) for pair in pairs]
+            groups = [(lefts, small)] if small else [([ours], theirs) for ours, theirs in pairs]
+            parts += [_Unmatched(self, ours, theirs, batch) for ours, theirs in groups]
         types = self.types if small else {**self.types, ROW: pa.int64()}
-        lazy = Source(
-            types, parts, in_memory=lefts[0].in_memory and bool(small or rights[0].in_memory)
-        )
+        lazy = Source(types, parts, in_memory=all(each.in_memory for each in (*lefts, *piles)))
         counting = ask(Sums(tuple(types), of_block=_counts))
         source, (counts,) = yield from elsewhere(lazy, together(set_aside(types), counting))
         if not source.rows:  # a block of the left table's own keeps its pandas index and dtypes

@@ -7,8 +7,8 @@ import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.types import Flags, Floats, Ints
-from dprep.entities.agreement import Methods, cleaned, compared, packed, unpacked
-from dprep.entities.blocking import CHUNK, Blocking, Candidates, pairs_within
+from dprep.families.entities.agreement import Methods, cleaned, compared, packed, unpacked
+from dprep.families.entities.blocking import CHUNK, Blocking, Candidates, pairs_within
 from dprep.movement import Collect
 from dprep.summaries.counts import Ranking
 from dprep.summary import Fit, together

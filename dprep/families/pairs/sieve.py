@@ -16,8 +16,8 @@ from functools import cached_property
 import numpy as np
 
 from dprep.data.types import Array, Floats
-from dprep.pairs.metrics import Measure, rounding
-from dprep.pairs.points import Points, in_panels
+from dprep.families.pairs.metrics import Measure, rounding
+from dprep.families.pairs.points import Points, in_panels
 
 _FEWEST_QUERIES = 64
 """For fewer, preparing the candidates costs more than the sieve saves."""

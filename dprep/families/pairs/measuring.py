@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 from dprep.data.groups import Keys
 from dprep.data.types import Floats, Kind, Names, kind_of
 from dprep.errors import Error, JobError, blame, counted, listed
+from dprep.families.pairs.encoding import Encoding, Spread
+from dprep.families.pairs.metrics import METRICS, Measure, MetricName
 from dprep.movement import Elsewhere
-from dprep.pairs.encoding import Encoding, Spread
-from dprep.pairs.metrics import METRICS, Measure, MetricName
 from dprep.parameters import Name, NameList
 from dprep.scope import Scope
 from dprep.step import Analysis

@@ -12,7 +12,7 @@ from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Floats, Ints
 from dprep.errors import Error, sized
-from dprep.signalwise import Signal
+from dprep.families.signalwise import Signal
 from dprep.summaries.regression import Factors, FactorState, RFactors
 from dprep.summary import Summary
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from dprep.columnwise import By, ColumnStep
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import Column
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Flags, Floats, Names, fractional
 from dprep.errors import counted, listed
+from dprep.families.columnwise import By, ColumnStep
 from dprep.learnt import PerColumn
 from dprep.scope import Effect, Made, Scope
 from dprep.summaries.moments import refuse_infinite

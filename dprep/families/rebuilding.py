@@ -13,7 +13,7 @@ import pyarrow as pa
 from dprep.data.block import Block
 from dprep.data.ordering import Ordering
 from dprep.data.source import Source, block_sizes
-from dprep.data.types import HIDDEN, Floats, Ints, Names, Types
+from dprep.data.types import HIDDEN, Array, Ints, Names, Types
 from dprep.errors import JobError
 from dprep.movement import Collect, Elsewhere, Exchange, Pile, Rebuilt, source_of
 from dprep.scope import Effect, Made, NotYetError, Scope
@@ -91,10 +91,10 @@ def row_numbers(ranking: Ranking, block: Block) -> Ints:
     return np.arange(start, start + block.rows)
 
 
-def even_cuts(weights: Floats) -> Ints:
+def even_cuts(weights: Array) -> Ints:
     """The sampled rows, in sorted order, that start each bucket but the first."""
     count = buckets_for(weights.sum())
-    return np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(1, count) / count)
+    return np.cumsum(weights).searchsorted(np.linspace(0, weights.sum(), count + 1)[1:-1])
 
 
 def sort_rows(types: Types, by: Names, descending: Names = ()) -> Fit[Source]:
