@@ -10,6 +10,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import assert_same, read
@@ -53,6 +54,19 @@ def test_every_reader_opens_the_folder(job, table):
         assert list(got["id"]) == list(table["id"].to_pylist())
         assert list(got["sensor"]) == list(want["sensor"])
         assert list(got["temp"]) == list(want["temp"])
+
+
+@pytest.mark.parametrize("kind", ["int8", "int32", "uint32", "int64", "uint64"])
+def test_every_reader_takes_integers_whose_differences_overflow(jobs, kind):
+    rng, limits = np.random.default_rng(0), np.iinfo(kind)
+    drawn = rng.integers(limits.min, limits.max, 5000, kind).tolist()
+    values = [limits.max, limits.min, None, limits.max, *drawn]
+    times = pa.array(rng.integers(-(2**62), 2**62, len(values)), pa.timestamp("ns"))
+    folder = jobs.run({"n": pa.array(values, kind), "t": times}, []).folder / "out"
+    queried = duckdb.sql(f"FROM '{folder}/*.parquet'").to_arrow_table()
+    for got in (read(folder), pl.read_parquet(folder).to_arrow(), queried):
+        assert got["n"].to_pylist() == values
+        assert got["t"].combine_chunks() == times
 
 
 def test_partitions_read_back_as_they_were(jobs, table, tmp_path):

@@ -19,7 +19,8 @@ def _duckdb(source, target, query):
     import duckdb
 
     database = duckdb.connect(config={"memory_limit": "1GB", "temp_directory": f"{target}/spill"})
-    database.sql("SET enable_progress_bar = false")
+    # Keeping the order of rows, it runs out of memory in the join.
+    database.sql("SET enable_progress_bar = false; SET preserve_insertion_order = false")
     database.sql(f"CREATE VIEW orders AS FROM '{source}/*.parquet'")
     database.sql(f"COPY ({query}) TO '{target}/out.parquet' (COMPRESSION snappy)")
 

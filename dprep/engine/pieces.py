@@ -9,20 +9,25 @@ import numpy as np
 import pyarrow as pa
 
 from dprep.data.block import Block
-from dprep.data.columns import ArrowColumn, Column
-from dprep.data.types import Array, Names
+from dprep.data.columns import ArrowColumn, Column, NumpyColumn
+from dprep.data.types import HIDDEN, Array, Names
 from dprep.engine.gather import Put
 from dprep.io.scratch import load_all
 from dprep.movement import Kept, Stored
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Piece:
     """Some rows. Arrow's columns stay in a batch, which is cut, stored and joined in one call."""
 
     names: Names
     batch: pa.RecordBatch
-    rest: Block
+    rest: Block | None
+    """The other columns, if there are any, or if the batch has none."""
+
+    @property
+    def rows(self) -> int:
+        return self.rest.rows if self.rest else int(self.batch.num_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.batch.num_columns:
@@ -32,7 +37,7 @@ class Piece:
         return _unpacked, (self.names, sink.getvalue(), self.rest)
 
 
-def _unpacked(names: Names, data: pa.Buffer | None, rest: Block) -> Piece:
+def _unpacked(names: Names, data: pa.Buffer | None, rest: Block | None) -> Piece:
     batch = pa.record_batch({}) if data is None else pa.ipc.open_stream(data).read_next_batch()
     return Piece(names, batch, rest)
 
@@ -40,15 +45,21 @@ def _unpacked(names: Names, data: pa.Buffer | None, rest: Block) -> Piece:
 def _cut(rows: Block, sizes: Array) -> list[Piece]:
     """A piece with no rows, and then one for each size but 0."""
     edges = [0, 0, *np.cumsum(sizes[sizes > 0]).tolist()]
-    held = {n: _for_pieces(c.arrow(), len(edges)) for n, c in rows.columns.items() if _is_plain(c)}
+    plain = (name for name, column in rows.columns.items() if _is_plain(name, column))
+    held = {name: _for_pieces(rows[name].arrow(), len(edges)) for name in plain}
     # Arrow ends a name at a NUL, with which hidden ones start.
     names, batch = tuple(rows.columns), pa.record_batch({repr(n): a for n, a in held.items()})
     rest = rows.only(name for name in names if name not in held)
-    return [Piece(names, batch[a:b], rest.slice(a, b)) for a, b in pairwise(edges)]
+    apart = rest.columns or not held
+    return [
+        Piece(names, batch[a:b], rest.slice(a, b) if apart else None) for a, b in pairwise(edges)
+    ]
 
 
-def _is_plain(column: Column) -> bool:
+def _is_plain(name: str, column: Column) -> bool:
     """Ordered categories are not, since Arrow would join them with no care for their order."""
+    if isinstance(column, NumpyColumn):  # a step's own hashes and row numbers are
+        return name.startswith(HIDDEN) and column.values.dtype.kind in "iu"
     return isinstance(column, ArrowColumn) and not getattr(column.array.type, "ordered", False)
 
 
@@ -60,12 +71,13 @@ def _for_pieces(array: pa.Array, count: int) -> pa.Array:
 
 def joined(pieces: Sequence[Piece], columns: Names | None = None) -> Block:
     """Pieces end to end, with all their columns or those of these that they have."""
-    pieces = [piece for piece in pieces if piece.rest.rows] or pieces[:1]
+    pieces = [piece for piece in pieces if piece.rows] or pieces[:1]
     first = pieces[0]
     names = [name for name in first.names if columns is None or name in columns]
     if any(not piece.batch.schema.equals(first.batch.schema) for piece in pieces):
         return Block.join([joined([piece], columns) for piece in pieces])
-    rows = Block.join([piece.rest.only(names) for piece in pieces])
+    rests = [piece.rest.only(names) for piece in pieces if piece.rest]
+    rows = Block.join(rests) if rests else Block({}, sum(piece.rows for piece in pieces))
     if held := [name for name in names if name not in rows]:
         labels = list(map(repr, held))
         batches = [p.batch if columns is None else p.batch.select(labels) for p in pieces]

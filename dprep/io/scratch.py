@@ -1,5 +1,6 @@
 """Where passes leave what later passes need, so that it does not pile up in memory."""
 
+import array
 import atexit
 import io
 import pickle
@@ -144,7 +145,7 @@ def pickled(value: Any, file: Location) -> list[memoryview]:
         spans += [at, at + piece.nbytes]
         at = spans[-1] + pieces[-1].nbytes
     padding = [0] * (-(len(spans) + 1) % (_ALIGN // 8))
-    return [*pieces, np.array([*padding, *spans, len(buffers) + 1], np.int64).data.cast("B")]
+    return [*pieces, memoryview(array.array("q", [*padding, *spans, len(buffers) + 1])).cast("B")]
 
 
 def unpickled(view: memoryview, file: Location) -> Any:

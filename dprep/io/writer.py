@@ -117,6 +117,11 @@ class _File:
         samples = _samples(first, {n: t for n, t in types.items() if n not in self.coded})
         repeating = [name for name, sample in samples.items() if _repeats(sample, first.rows)]
         dense = {name for name, sample in samples.items() if _is_dense(sample)} - {*repeating}
+        # Differences take half the time and room that plain integers take with a codec.
+        whole = (
+            n for n in samples if pa.types.is_integer(types[n]) or kind_of(types[n]) == "temporal"
+        )
+        encodings = {name: "DELTA_BINARY_PACKED" for name in whole if name not in repeating}
         compression: Any = owner.compression
         if compression in ("snappy", "lz4") and not any(map(pa.types.is_nested, types.values())):
             compression = {name: "none" if name in dense else compression for name in types}
@@ -126,6 +131,7 @@ class _File:
             self.schema,
             use_dictionary=repeating
             + [n for n, t in self.types.items() if pa.types.is_dictionary(t)],
+            column_encoding=encodings or None,
             compression=compression,
             store_schema=False,
             write_batch_size=_PAGE_ROWS // 8,
