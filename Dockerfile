@@ -1,5 +1,5 @@
 # One image for the scheduler, the workers and the client, since their versions must match.
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 WORKDIR /opt/dprep
 COPY pyproject.toml README.md LICENSE ./

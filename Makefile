@@ -31,7 +31,7 @@ docs: $(VENV)/has-test
 	$(BIN)/ruff format --quiet dprep/__init__.pyi
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dprep needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "dprep needs Python 3.15 or later: make PYTHON=python3.15")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-dprep: pyproject.toml | $(BIN)/pip

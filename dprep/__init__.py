@@ -3,43 +3,37 @@
 Type checkers read `__init__.pyi` in place of this file; `dprep/stub.py` writes it.
 """
 
-import importlib
 from typing import Any
 
 from dprep.errors import Error as Error
 from dprep.errors import JobError as JobError
 from dprep.version import VERSION
+lazy from dprep.functions import as_function as _as_function
+lazy from dprep.functions import distance_matrix as distance_matrix
+lazy from dprep.io.inputs import Input as Input
+lazy from dprep.pipeline import Pipeline as Pipeline
+lazy from dprep.pipeline import load as load
+lazy from dprep.registry import registered as _registered
+lazy from dprep.runs import run as run
+lazy from dprep.step import Analysis as _Analysis
 
 __version__ = VERSION
-_HOMES = {
-    "Pipeline": "pipeline",
-    "load": "pipeline",
-    "run": "runs",
-    "distance_matrix": "functions",
-    "Input": "io.inputs",
-}
 
 
 def __getattr__(name: str) -> Any:
-    """Everything is imported on first use: steps by class, and analyses also as functions."""
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"dprep.{_HOMES[name]}"), name)
+    """Steps by class, and analyses also as functions."""
     if name.startswith("_") or (step := _exported().get(name)) is None:
         raise AttributeError(f"module 'dprep' has no attribute {name!r}")
-    if name != step.__name__:
-        step = importlib.import_module("dprep.functions").as_function(step)
-    globals()[name] = step
-    return step
+    globals()[name] = found = step if name == step.__name__ else _as_function(step)
+    return found
 
 
 def __dir__() -> list[str]:
-    return sorted(["Error", "JobError", *_HOMES, *_exported()])
+    own = "Error", "Input", "JobError", "Pipeline", "distance_matrix", "load", "run"
+    return sorted([*own, *_exported()])
 
 
 def _exported() -> dict[str, Any]:
-    from dprep.registry import registered
-    from dprep.step import Analysis
-
-    steps = registered()
-    analyses = {name: step for name, step in steps.items() if issubclass(step, Analysis)}
+    steps = _registered()
+    analyses = {name: step for name, step in steps.items() if issubclass(step, _Analysis)}
     return {step.__name__: step for step in steps.values()} | analyses

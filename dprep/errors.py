@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import SupportsInt
 
 
 class Error(Exception):
@@ -77,9 +78,9 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return (", ".join(texts[:most]) or "none") + more
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: SupportsInt, noun: str) -> str:
     """'1 row', '2,000 rows'."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    return f"{int(count):,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def sized(size: float) -> str:

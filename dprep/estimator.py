@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
 from dprep.data.types import visible
 from dprep.errors import Error, JobError, unknown
@@ -114,8 +115,6 @@ class Transformer:
         return str(get_config().get("transform_output", "default"))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
         inputs = InputTags(allow_nan=True, categorical=True, string=True)
         keeps = TransformerTags(preserves_dtype=["float64", "float32"])
         return Tags(None, TargetTags(required=False), keeps, input_tags=inputs)

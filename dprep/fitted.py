@@ -51,7 +51,7 @@ class Fitted:
     """Of the file that it was loaded from."""
 
     @classmethod
-    def of(cls, plan: Plan, scope: Scope, tables: Mapping[str, Input]) -> "Fitted":
+    def of(cls, plan: Plan, scope: Scope, tables: Mapping[str, Input]) -> Fitted:
         """What a settled plan learnt."""
         steps = [
             FittedStep(each.step, each.scope.columns, each.learnt if each.step.learns() else None)
@@ -78,7 +78,7 @@ class Fitted:
         others = {name: table.types for name, table in tables.items()}
         return bind(self._stages(), replace(self._scope(), new=True, tables=others))
 
-    def inverse(self, tables: Mapping[str, Source]) -> tuple["Fitted", set[str]]:
+    def inverse(self, tables: Mapping[str, Source]) -> tuple[Fitted, set[str]]:
         """The steps that undo these, and the columns that their data may lack."""
         bound, steps = self.bound(tables), list[FittedStep]()
         types: dict[str, pa.DataType] = {}
@@ -148,7 +148,7 @@ class Fitted:
                 place_of(name).write(data.to_pybytes())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | Location) -> "Fitted":
+    def load(cls, path: str | os.PathLike[str] | Location) -> Fitted:
         """Read pipeline.json, or the one in a results folder. No code that it names is run."""
         file = path if isinstance(path, Location) else Location.of(path)
         try:
@@ -200,7 +200,7 @@ def _load_tables(saved: Any, steps: Sequence[FittedStep]) -> dict[str, Input]:
     """dprep saves no variables, which in a stranger's file could send a secret to his server."""
     tables = {n: Input.model_validate(each | {"storage_options": {}}) for n, each in saved.items()}
     named = (name for each in steps for name in each.step.tables() if name not in tables)
-    for path in (*named, *(path for table in tables.values() for path in table.path)):
+    for path in (*named, *(*table.path for table in tables.values())):
         if "${" in path:
             raise JobError(f"table {path!r} names a variable. Write its path out.")
     return tables

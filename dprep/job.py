@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
 
 from dprep.data.budget import Memory
 from dprep.errors import JobError, listed
@@ -119,9 +121,6 @@ def _step(entry: Any, at: Place, mistakes: list[tuple[Place, str]]) -> Step | No
 
 
 def _parse(file: Path) -> Any:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     try:
         with file.open("rb") as stream:
             content = stream.read(MOST_BYTES + 1)
@@ -164,6 +163,6 @@ def _place(file: Path | None, node: Any, keys: Place) -> str:
     for key in keys:
         try:
             line, node = node.lc.data[key][0] + 1, node[key]
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             break
     return f"{file}:{line}" if line else str(file)

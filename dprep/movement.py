@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
-
-import pyarrow as pa
+from typing import Any, Literal, NamedTuple, Protocol
 
 from dprep.data.block import Block
 from dprep.data.source import Held, Source
 from dprep.data.types import Ints, Names, Types
 from dprep.summary import Request, Summary
-
-T = TypeVar("T")
 
 
 class Stored(Protocol):
@@ -33,7 +29,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Side(Generic[T]):
+class Side[T]:
     """Something that a pass worked out for each block, and that later passes carry to it."""
 
     token: str
@@ -149,7 +145,7 @@ class Rebuilt(Source):
 def source_of(types: Types, blocks: Sequence[Collected] | Block) -> Source:
     """A new table, for the `prepare` of a step that rebuilds: blocks set aside, or one at hand."""
     if not isinstance(blocks, Block) and not blocks:
-        blocks = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
+        blocks = Block.blank(types)
     if isinstance(blocks, Block):
         return Source(types, [Held(blocks)], [[blocks.rows]], in_memory=True)
     parts = [SetAside(block.stored) for block in blocks]

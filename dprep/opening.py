@@ -56,7 +56,7 @@ def destinations(job: Job) -> Destinations:
             output, results, settings.scratch.location(job.base) if settings.scratch else beside
         )
         inputs = [settings.input, *settings.tables.values()]
-        read = [path for each in inputs for path in each.resolved(job.base).path]
+        read = [*each.resolved(job.base).path for each in inputs]
         read += [str(settings.pipeline.location(job.base))] if settings.pipeline else []
         check_apart(found.replaced, read)
         if any(f"{found.scratch}/".startswith(f"{each}/") for each in found.replaced):
@@ -103,7 +103,7 @@ class OpenJob:
     def check_unchanged(self) -> None:
         """Refuse to go on if the input is no longer what was opened."""
         try:
-            now = {*_versions([file for each in self.inputs for file in each.files()])}
+            now = {*_versions([*each.files() for each in self.inputs])}
         except JobError:
             now = set()
         if changed := now.symmetric_difference(_versions(self.files)):
@@ -126,7 +126,7 @@ def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     known = {**(fitted.tables if fitted else {}), **settings.tables}
     steps = [each.step for each in fitted.steps if not each.step.skips_new] if fitted else job.steps
     specs, tables = dict(fitted.tables) if fitted else {}, {}
-    for name in dict.fromkeys(name for step in steps for name in step.tables()):
+    for name in dict.fromkeys([*step.tables() for step in steps]):
         with blame(f"{job.place('tables', name)}: table {name!r}"):
             specs[name] = (known.get(name) or Input(path=(name,))).resolved(job.base)
             tables[name], more = specs[name].open(scratch, settings.block_rows)
@@ -140,13 +140,13 @@ def open_job(job: Job, scratch: Scratch, dry: bool = False) -> OpenJob:
     else:
         places = (f"{job.place('steps', i)}: {step.step_name()}" for i, step in enumerate(steps))
         scope = replace(scope, is_written=settings.output is not None)
-        plan = Plan(list(map(Stage, steps, places)), source, scope, tables, dry=dry)
+        plan = Plan(list(map(Stage, steps, places, strict=True)), source, scope, tables, dry=dry)
     with_results(plan.stages)
     check_partition_keys(job, plan)
     inputs = [main, *(specs[name] for name in tables)]
     to = destinations(job)
     with blame(job.place("output")):
-        check_apart(to.replaced, [path for each in inputs for path in each.path], files)
+        check_apart(to.replaced, [*each.path for each in inputs], files)
     return OpenJob(job, plan, scope, fitted, inputs, specs, files, own, to.output, to.results)
 
 

@@ -3,14 +3,14 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from dprep.errors import JobError, unknown
 
-Place: TypeAlias = tuple[str | int, ...]
+type Place = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -118,4 +118,4 @@ def findings(
 def _field_names(hint: Any) -> list[str]:
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         return [each.serialization_alias or name for name, each in hint.model_fields.items()]
-    return [name for inner in get_args(hint) for name in _field_names(inner)]
+    return [*_field_names(inner) for inner in get_args(hint)]

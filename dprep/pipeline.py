@@ -28,6 +28,7 @@ from dprep.io.storage import Location
 from dprep.parameters import Name, NameList, Parameters
 from dprep.scope import Scope
 from dprep.step import Step
+lazy from dprep.report import steps_fragment
 
 MOST_OUTLETS = 256
 _outlets = WeakKeyDictionary[Fitted, dict[Hashable, Outlet | None]]()
@@ -159,7 +160,7 @@ class Pipeline(Transformer):
 
     def _table_names(self, new: bool) -> list[str]:
         steps = [s for s, *_ in self._fitted().steps if not s.skips_new] if new else self.steps
-        return list(dict.fromkeys(name for step in steps for name in step.tables()))
+        return list(dict.fromkeys([*step.tables() for step in steps]))
 
     def _tables(self, scratch: Scratch, new: bool) -> dict[str, Source]:
         sources = {}
@@ -184,8 +185,6 @@ class Pipeline(Transformer):
             return self._fitted().bound(self._tables(scratch, new=True)).types
 
     def _repr_html_(self) -> str:
-        from dprep.report import steps_fragment
-
         fitted = self.fitted_.steps if hasattr(self, "fitted_") else []
         is_current = fitted and [each.step for each in fitted] == list(self.steps)
         return steps_fragment(fitted if is_current else [(step, (), None) for step in self.steps])

@@ -41,7 +41,7 @@ def _preview(opened: OpenJob) -> dict[str, Any]:
     if applying:
         add(["write"], plan.last_route(plan.bound.types))
     source = plan.source
-    sizes = [size for part in source.sizes or () for size in part]
+    sizes = [*part for part in source.sizes or ()]
     threads = min(thread_count(), len(sizes) if len(source.parts) == 1 else len(source.parts))
     return {
         "rows": source.rows,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import dask
 
 from dprep.data.types import HIDDEN
 from dprep.engine.execute import Execution
@@ -29,8 +30,6 @@ class Record(dict[str, Any]):
 
 def record_of(opened: OpenJob, execution: Execution, rows: int | None) -> dict[str, Any]:
     """For a run that has written so many rows."""
-    import dask
-
     return {
         "format": 1,
         "versions": {

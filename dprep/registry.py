@@ -6,16 +6,14 @@ import importlib.util
 import pkgutil
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import TypeVar
 
 from dprep.errors import JobError, unknown
 from dprep.step import Step
 
-StepType = TypeVar("StepType", bound=type[Step])
 _registered: dict[str, type[Step]] = {}
 
 
-def register(step: StepType) -> StepType:
+def register[StepType: type[Step]](step: StepType) -> StepType:
     """Make a step known to job files, the command line, saved pipelines and the law tests."""
     _registered[step.step_name()] = step
     return step
@@ -47,5 +45,5 @@ def _family_order(step: type[Step]) -> tuple[bool, str]:
 @functools.cache
 def _families() -> list[ModuleSpec]:
     packages = map(importlib.import_module, ("dprep.steps", "dprep.analyses"))
-    modules = (m for p in packages for m in pkgutil.iter_modules(p.__path__, f"{p.__name__}."))
+    modules = (*pkgutil.iter_modules(p.__path__, f"{p.__name__}.") for p in packages)
     return [spec for module in modules if (spec := importlib.util.find_spec(module.name))]

@@ -8,7 +8,6 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -167,7 +166,7 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
     check_partition_keys(opened.job, opened.plan)
     output, types = opened.job.settings.output, opened.plan.bound.types
     assert output is not None
-    written = {name for stage in opened.plan.stages for name in stage.effect.writes}
+    written = {*stage.effect.writes for stage in opened.plan.stages}
     required = opened.plan.bound.scope.complete & written
     writer = PartWriter(
         staged.unsorted,
@@ -178,7 +177,7 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
         required,
     )
     with writing(opened.output):
-        files = list(chain.from_iterable(execution.deliver("write", types, writer)))
+        files = [*part for part in execution.deliver("write", types, writer)]
         staged.add_table(files or [writer.empty()])
     for position, stage in enumerate(() if opened.fitted else opened.plan.stages):
         if isinstance(stage.learnt, Learnt):
@@ -195,7 +194,7 @@ def _write_results(opened: OpenJob, execution: Execution, staged: Staged) -> dic
         if isinstance(result, Source):
             writer = PartWriter(staged.unsorted, staged.destination, result.types)
             parts = execution.drain(name, result, writer)
-            files = list(chain.from_iterable(parts)) or [writer.empty()]
+            files = [*part for part in parts] or [writer.empty()]
             stage.passes.append(len(execution.passes))
             if sum(file.rows for file in files) > ONE_FILE_ROWS:
                 staged.add_table(files, f"{name}.parquet")

@@ -49,7 +49,7 @@ class Step(Parameters):
     @classmethod
     def learns(cls) -> Any:
         """The type that `fit` returns, or None if the step learns nothing."""
-        return None if cls.fit is Step.fit else get_args(get_type_hints(cls.fit)["return"])[2]
+        return None if cls.fit is Step.fit else get_args(get_type_hints(cls.fit)["return"])[-1]
 
     @property
     def skips_new(self) -> bool:
@@ -102,11 +102,11 @@ class Step(Parameters):
         """Transform one block. It holds the sources of only those columns that the pass needs."""
         return block
 
-    def inverse(self) -> "Step | None":
+    def inverse(self) -> Step | None:
         """A step that undoes this one, given the same columns and what this one learnt."""
         return None
 
-    def undoing(self, scope: Scope) -> "Step":
+    def undoing(self, scope: Scope) -> Step:
         """For what `inverse` returned: the same, told the table that it is to give back."""
         return self
 

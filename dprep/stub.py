@@ -57,7 +57,7 @@ class _Stub:
 
     def union(self, *hints: Any) -> str:
         """Any of these types."""
-        choices = dict.fromkeys(choice for hint in hints for choice in self.choices(hint))
+        choices = dict.fromkeys([*self.choices(hint) for hint in hints])
         return "Any" if "Any" in choices else " | ".join(sorted(choices, key="None".__eq__))
 
     def choices(self, hint: Any) -> Iterator[str]:
@@ -66,7 +66,7 @@ class _Stub:
         if origin is Annotated:
             yield from self.choices(Union[*_taken(inner[0], inner[1:])])
         elif origin in (Union, types.UnionType):
-            yield from (choice for each in inner for choice in self.choices(each))
+            yield from (*self.choices(each) for each in inner)
         elif origin is Literal:
             yield f"Literal[{', '.join(map(repr, inner))}]"
         elif origin in (list, tuple):
@@ -110,15 +110,14 @@ def stub() -> str:
     """The text of the file, for ruff to lay out."""
     writer = _Stub()
     steps = (step for step in registered().values() if step.__module__.startswith("dprep."))
-    body = [line for step in steps for line in writer.declare(step)]
+    body = [*writer.declare(step) for step in steps]
     body += writer.declare(Input, path=f"{_PATH} | Sequence[{_PATH}]")
     left_out = dict.fromkeys(["reference", "name", *Step.model_fields])
     options = writer.parameters(DistanceMatrix, **left_out)
     head = f"distance_matrix(x: Any, y: Any = None, *, {options}) -> Any"
     body.append(_function(head, distance_matrix))
-    homes = {"Error": "errors", "JobError": "errors", **vars(dprep)["_HOMES"]}
-    del homes["distance_matrix"], homes["Input"]
-    writer.imports.update(f"from dprep.{home} import {n} as {n}" for n, home in homes.items())
+    for each in (dprep.Error, dprep.JobError, dprep.Pipeline, dprep.load, dprep.run):
+        writer.imports.add(f"from {each.__module__} import {each.__name__} as {each.__name__}")
     imports = "\n".join(sorted(writer.imports, key=str.lower))
     return "\n".join([_HEAD.format(imports=imports), *writer.dicts.values(), *body]) + "\n"
 

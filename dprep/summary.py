@@ -8,7 +8,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from dprep.data.groups import Groups, Keys
 from dprep.data.types import Array, Ints, Names
 from dprep.errors import Error, listed, sized
 
-S = TypeVar("S")
-T = TypeVar("T")
-Fit: TypeAlias = Generator[Any, Any, T]
+type Fit[T] = Generator[Any, Any, T]
 
 _STRIDE = 2048
 """The groups merged at a time, so that the work stays in the cache."""
@@ -35,7 +33,7 @@ class Request(ABC):
         """The columns that it needs."""
 
 
-class Grouped(NamedTuple, Generic[S]):
+class Grouped[S](NamedTuple):
     """A summary's state, with the key of each of its groups."""
 
     keys: Keys
@@ -47,11 +45,11 @@ class TooLargeError(Error):
 
 
 @dataclass(frozen=True, eq=False)
-class Summary(Request, Generic[S]):
+class Summary[S](Request):
     """What to learn from each block, and how to combine it. Equal summaries are computed once.
 
     A state is a NamedTuple of arrays whose first axis is the group, and in which zeros mean that
-    no row was seen. A state of another form needs its own `select`.
+    no row was seen. One of another form needs its own `select`, to be grouped or scanned.
     """
 
     columns: Names = ()
@@ -82,9 +80,9 @@ class Summary(Request, Generic[S]):
     def merge(self, a: S, b: S) -> S:
         """The state of the rows of `a` followed by those of `b`, group by group. Associative."""
 
-    @abstractmethod
     def finish(self, keys: Keys, state: S) -> Any:
         """The answer, from the state of all rows with its keys in sorted order."""
+        return state
 
     def select(self, state: S, positions: Ints) -> S:
         """The groups at these positions; -1 stands for a group with no rows."""
@@ -210,5 +208,5 @@ def resume(fit: Fit[Any], answer: Any) -> Any:
 
 def _refusals(answer: Any) -> list[Error]:
     if type(answer) is tuple:
-        return [error for each in answer for error in _refusals(each)]
+        return [*_refusals(each) for each in answer]
     return [answer] if isinstance(answer, Error) else []

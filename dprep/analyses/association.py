@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator, Field, model_validator
+lazy from scipy.special import chdtrc
 
 from dprep.data import arrays
 from dprep.data.groups import Keys, canonical
@@ -133,7 +134,7 @@ class Crosstab(CountingAnalysis):
                 "column_value": arrays.take(left.values, i),
                 "other_value": arrays.take(right.values, j),
                 "observed": observed,
-                "expected": np.outer(left.rows, right.rows) / max(counts.sum(), 1),
+                "expected": np.outer(left.rows, right.rows) / max(int(counts.sum()), 1),
             }
         )
 
@@ -171,8 +172,6 @@ class ChiSquare(CountingAnalysis):
         return columns
 
     def fit(self, scope: Scope) -> Fit[pa.Table]:
-        from scipy.special import chdtrc
-
         pairs: list[tuple[str, str | None]]
         if self.expected is None:
             counts = yield PairCounts(scope.columns)

@@ -157,7 +157,7 @@ def _exact(scope: Scope, numbers: Names, ordered: Names) -> Fit[tuple[list[Value
     for name, shares in zip(others, counted, strict=True):
         values[name] = Values(
             Tally.total([share.tally for share in shares]),
-            tuple(sorted(text for share in shares for text in share.stand_ins)),
+            tuple(sorted([*share.stand_ins for share in shares])),
             min(
                 (share.spellings for share in shares if share.spellings),
                 key=_first_tidied,

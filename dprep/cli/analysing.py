@@ -99,5 +99,5 @@ def is_result(path: Path) -> bool:
     """Whether `Result.save` wrote the file."""
     try:
         return _MARK in (pq.read_metadata(path).metadata or {})
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         return False

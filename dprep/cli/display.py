@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+lazy from rich import box, progress
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from dprep.errors import cell, counted, listed, sized
 
 SHOWN_ROWS = 40
@@ -29,11 +34,6 @@ def print_json(value: Any) -> None:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print rows in columns, with numbers to the right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     rows = list(rows)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for j, header in enumerate(headers):
@@ -52,9 +52,6 @@ def progress_bars(quiet: bool) -> Iterator[Callable[[str, int], Callable[[], Non
     if quiet or not sys.stderr.isatty():
         yield lambda title, parts: lambda: None
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
     counts = progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
     with progress.Progress(*columns, *counts, console=Console(stderr=True)) as bars:

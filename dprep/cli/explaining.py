@@ -7,6 +7,9 @@ from cyclopts import Parameter
 
 from dprep.cli import display
 from dprep.cli.options import Json, step_names
+lazy from dprep.fitted import Fitted
+lazy from dprep.reference import describe, flow, job_schema, reference_page
+lazy from dprep.registry import find, registered
 
 
 def show(pipeline: Path, /, *, as_json: Json = False) -> None:
@@ -17,9 +20,6 @@ def show(pipeline: Path, /, *, as_json: Json = False) -> None:
     pipeline
         A pipeline.json, or the results folder that holds one.
     """
-    from dprep.fitted import Fitted
-    from dprep.reference import flow
-
     steps = []
     for step, columns, learnt in Fitted.load(pipeline).steps:
         given = step.model_dump(mode="json", by_alias=True, exclude_defaults=True)
@@ -51,9 +51,6 @@ def steps(
     markdown
         Print the whole reference as Markdown.
     """
-    from dprep.reference import describe, reference_page
-    from dprep.registry import find, registered
-
     entries = [describe(step) for step in ([find(name)] if name else registered().values())]
     if markdown:
         print(reference_page(), end="")
@@ -68,8 +65,6 @@ def steps(
 
 def schema() -> None:
     """Print the JSON Schema of job files, for editors."""
-    from dprep.reference import job_schema
-
     display.print_json(job_schema())
 
 

@@ -4,16 +4,20 @@ import json
 import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
+lazy import pyarrow as pa
 
 from dprep.cli import display
 from dprep.cli.options import PathOrUrl, Running, here, parse_yaml, step_names
 from dprep.errors import JobError, unknown, writing
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from dprep.cli.analysing import analysed, analysis_named, free_file, is_result, parameter
+lazy from dprep.cli.results import print_rows, show_profile, show_result
+lazy from dprep.io.storage import Location
+lazy from dprep.reference import job_schema
+lazy from dprep.report import is_page, profile_page
+lazy from dprep.starter import starter_job
 
 Data = Annotated[
     PathOrUrl, Parameter(help="Parquet or CSV: a file, a folder, a quoted pattern or a URL.")
@@ -43,10 +47,6 @@ def profile(
     html
         Write a report with pictures to this file, which takes one more pass.
     """
-    from dprep.cli.analysing import free_file
-    from dprep.cli.results import print_rows, show_profile
-    from dprep.report import is_page, profile_page
-
     options = options or Running()
     if html:
         free_file(html, options.overwrite, is_page)
@@ -82,9 +82,6 @@ def analyze(
     parameters
         The analysis's own, as in --by city --q 0.1,0.9 --similarity true. In [] or {}, YAML.
     """
-    from dprep.cli.analysing import analysed, analysis_named, free_file, is_result, parameter
-    from dprep.cli.results import print_rows, show_result
-
     options, kind = options or Running(), analysis_named(name)
     given = {key.replace("-", "_"): text for key, text in parameters.items()}
     if output:
@@ -120,10 +117,6 @@ def init(
     target
         The column to predict. The job then splits the rows before it learns anything.
     """
-    from dprep.io.storage import Location
-    from dprep.reference import job_schema
-    from dprep.starter import starter_job
-
     options = options or Running()
     if os.path.lexists(job):
         raise JobError(
@@ -148,11 +141,7 @@ def init(
 
 def _profile(
     data: str, options: Running, scratch: str | None, **parameters: bool
-) -> tuple[dict[str, Any], "pa.Table"]:
-    import pyarrow as pa
-
-    from dprep.cli.analysing import analysed
-
+) -> tuple[dict[str, Any], pa.Table]:
     with analysed("profile", parameters, data, options, scratch) as result:
         return result.record, pa.concat_tables(result.pieces())
 

@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
 
 from dprep.errors import JobError
+lazy from dprep.io.dialect import Csv
+lazy from dprep.registry import registered
+lazy from dprep.step import Analysis
 
 if TYPE_CHECKING:
     from dprep.job import Job
@@ -44,12 +49,10 @@ class Running:
     as_json: Json = False
 
 
-def with_csv(job: "Job", text: str | None) -> "Job":
+def with_csv(job: Job, text: str | None) -> Job:
     """The job, with the options of --csv over those of its input."""
     if text is None:
         return job
-    from dprep.io.dialect import Csv
-
     if not isinstance(given := parse_yaml(text), dict):
         raise JobError(f"""--csv takes a mapping, such as "{{delimiter: ';'}}", not {text!r}.""")
     source = job.settings.input
@@ -60,9 +63,6 @@ def with_csv(job: "Job", text: str | None) -> "Job":
 
 def parse_yaml(text: str) -> Any:
     """An option's value as a job file would have it; the text itself, if that is no YAML."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError:
@@ -71,9 +71,6 @@ def parse_yaml(text: str) -> Any:
 
 def step_names(context: Any = None, analyses: bool = False) -> list[str]:
     """What a shell completes."""
-    from dprep.registry import registered
-    from dprep.step import Analysis
-
     return [n for n, kind in registered().items() if issubclass(kind, Analysis) or not analyses]
 
 

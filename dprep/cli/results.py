@@ -17,7 +17,7 @@ from dprep.report.text import rows_of
 def print_rows(pieces: Iterable[pa.Table]) -> None:
     """Print a JSON list of any length, a row to a line. JSON has no infinity, so that is text."""
     before = "["
-    for batch in (batch for piece in pieces for batch in piece.to_batches(10_000)):
+    for batch in (*piece.to_batches(10_000) for piece in pieces):
         for row in rows_of(batch):
             named = dict(zip(batch.column_names, row, strict=True))
             line = to_json(named, inf_nan_mode="strings", ensure_ascii=True, bytes_mode="base64")

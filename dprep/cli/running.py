@@ -6,6 +6,9 @@ from typing import Any
 from dprep.cli import display
 from dprep.cli.options import CsvOptions, Json, Memory, PathOrUrl, Running, here, with_csv
 from dprep.errors import JobError
+lazy import dprep.runs as runs
+lazy from dprep.job import read_job
+lazy from dprep.preview import preview
 
 
 def run(
@@ -81,9 +84,6 @@ def plan(
     quiet
         Only check the job, and print errors.
     """
-    from dprep.job import read_job
-    from dprep.preview import preview
-
     checked = read_job(job, input=input and list(map(here, input)), memory=memory)
     planned = preview(with_csv(checked, csv))
     if as_json or not quiet:
@@ -92,9 +92,6 @@ def plan(
 
 def carry_out(job: Any, options: Running, **overrides: Any) -> dict[str, Any]:
     """Run a job as the options say, and return what run.json holds."""
-    import dprep.runs as runs
-    from dprep.job import read_job
-
     checked = read_job(job, overwrite=options.overwrite or None, memory=options.memory, **overrides)
     checked = with_csv(checked, options.csv)
     with display.progress_bars(options.quiet) as progress:

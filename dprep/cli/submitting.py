@@ -5,16 +5,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from dprep.cli import display
 from dprep.cli.options import CsvOptions, Json, Memory, here, with_csv
 from dprep.errors import Error, JobError
-
-if TYPE_CHECKING:
-    from dprep.submitted.finding import Found
+lazy from dprep.engine.runners import configured_scheduler
+lazy from dprep.job import read_job
+lazy from dprep.submitted.finding import Found, find, recent
+lazy from dprep.submitted.sending import send
+lazy from dprep.submitted.state import CANCELLED
 
 Scheduler = Annotated[
     str | None, Parameter(help="The address of the scheduler. Default: Dask's configuration.")
@@ -60,9 +62,6 @@ def submit(
     quiet
         Print only the ID and errors.
     """
-    from dprep.job import read_job
-    from dprep.submitted.sending import send
-
     paths = {"input": input and list(map(here, input)), "output": output and here(output)}
     checked = read_job(job, overwrite=overwrite or None, memory=memory, **paths)
     if not (scheduler := _or_configured(scheduler)):
@@ -88,8 +87,6 @@ def status(id: str | None = None, /, *, scheduler: Scheduler = None, as_json: Js
     id
         Or a job file or a results folder, for its jobs. Default: the latest jobs.
     """
-    from dprep.submitted.finding import find, recent
-
     with _reading():
         try:
             jobs = find(id, _or_configured(scheduler)) if id else recent(_or_configured(scheduler))
@@ -130,8 +127,6 @@ def logs(id: Which, /, *, follow: bool = False, scheduler: Scheduler = None) -> 
 
 def cancel(id: Which, /, *, scheduler: Scheduler = None) -> None:
     """Stop a submitted job, and wait until it has. A cancelled job replaces nothing."""
-    from dprep.submitted.state import CANCELLED
-
     with _reading():
         found = _latest(id, scheduler)
         if not found.submission.has_ended():
@@ -147,15 +142,11 @@ def cancel(id: Which, /, *, scheduler: Scheduler = None) -> None:
 
 
 def _or_configured(scheduler: str | None) -> str | None:
-    from dprep.engine.runners import configured_scheduler
-
     return scheduler or configured_scheduler()
 
 
-def _latest(what: str, scheduler: str | None) -> "Found":
+def _latest(what: str, scheduler: str | None) -> Found:
     """One that is under way comes before any that is not."""
-    from dprep.submitted.finding import find
-
     jobs = find(what, _or_configured(scheduler))
     ordered = _in_order(jobs) if len(jobs) > 1 else []
     live = [found for found, state in ordered if state["state"] in ("queued", "running")]
@@ -164,7 +155,7 @@ def _latest(what: str, scheduler: str | None) -> "Found":
     return latest
 
 
-def _in_order(jobs: list["Found"]) -> list[tuple["Found", dict[str, Any]]]:
+def _in_order(jobs: list[Found]) -> list[tuple[Found, dict[str, Any]]]:
     """With their states, less those whose folders are gone."""
     pairs = []
     for found in jobs:
@@ -173,7 +164,7 @@ def _in_order(jobs: list["Found"]) -> list[tuple["Found", dict[str, Any]]]:
     return sorted(pairs, key=lambda pair: pair[1]["submitted"])
 
 
-def _follow(found: "Found", stream: Any) -> dict[str, Any]:
+def _follow(found: Found, stream: Any) -> dict[str, Any]:
     """Print the log as it grows, and give the last state."""
     shown: dict[int, int] = {}
     try:

@@ -25,13 +25,20 @@ class Block:
     """Where a step counts what the run should report, such as unseen levels."""
 
     @classmethod
-    def of(cls, table: pa.Table | pa.RecordBatch) -> "Block":
+    def of(cls, table: pa.Table | pa.RecordBatch) -> Block:
         """An Arrow table as a block."""
         columns = [ArrowColumn(arrays.whole(column)) for column in table.columns]
         return cls(dict(zip(table.schema.names, columns, strict=True)), table.num_rows)
 
     @classmethod
-    def join(cls, blocks: Sequence["Block"]) -> "Block":
+    def blank(cls, types: Types, rows: int = 0) -> Block:
+        """So many rows with nothing in them."""
+        return cls(
+            {name: ArrowColumn(pa.nulls(rows, type_)) for name, type_ in types.items()}, rows
+        )
+
+    @classmethod
+    def join(cls, blocks: Sequence[Block]) -> Block:
         """Blocks with the same columns, end to end."""
         first = blocks[0]
         columns = {name: concatenate([block[name] for block in blocks]) for name in first.columns}
@@ -61,27 +68,27 @@ class Block:
         """Those of `names` that this pass needs, each with its position in `names`."""
         return ((j, name) for j, name in enumerate(names) if name in self.columns)
 
-    def write(self, columns: Mapping[str, Column | pa.Array | Array]) -> "Block":
+    def write(self, columns: Mapping[str, Column | pa.Array | Array]) -> Block:
         """Replace or add columns."""
         written = {name: as_column(values) for name, values in columns.items()}
         return Block({**self.columns, **written}, self.rows, self.sides, self.tally)
 
-    def only(self, names: Iterable[str]) -> "Block":
+    def only(self, names: Iterable[str]) -> Block:
         """Those of these columns that are here."""
         columns = {name: self.columns[name] for name in names if name in self.columns}
         return Block(columns, self.rows, self.sides, self.tally)
 
-    def take(self, positions: Array) -> "Block":
+    def take(self, positions: Array) -> Block:
         """The rows at these positions."""
         columns = {name: column.take(positions) for name, column in self.columns.items()}
         return Block(columns, len(positions), self.sides, self.tally)
 
-    def slice(self, start: int, stop: int) -> "Block":
+    def slice(self, start: int, stop: int) -> Block:
         """These consecutive rows, without a copy."""
         columns = {name: column.slice(start, stop) for name, column in self.columns.items()}
         return Block(columns, stop - start, self.sides, self.tally)
 
-    def filter(self, keep: Flags) -> "Block":
+    def filter(self, keep: Flags) -> Block:
         """The rows where `keep` is true."""
         return self if keep.all() else self.take(np.flatnonzero(keep))
 

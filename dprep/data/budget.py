@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
+lazy from dask.utils import parse_bytes
 
 from dprep.errors import JobError, sized
 
@@ -31,7 +32,7 @@ class Budget:
     """The bound on a process, if the user set one."""
 
     @classmethod
-    def of(cls, memory: int) -> "Budget":
+    def of(cls, memory: int) -> Budget:
         """A quarter of the room is for what is learnt, and the rest for tasks."""
         room = memory - PROCESS_BYTES
         block = min(room // 4 // BLOCK_COPIES, cls.block_bytes)
@@ -52,8 +53,6 @@ def estimate(tasks: int, block: float, reading: float) -> int:
 
 
 def _in_bytes(memory: Any) -> int:
-    from dask.utils import parse_bytes
-
     size = None
     with suppress(ValueError, TypeError, AttributeError, OverflowError):
         size = parse_bytes(memory)

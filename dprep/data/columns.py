@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from dprep.data import arrays
 from dprep.data.types import Array, Flags, plain
@@ -21,11 +22,11 @@ class Column(ABC):
         """The values. Text may come as a dictionary array, whatever the declared type."""
 
     @abstractmethod
-    def take(self, positions: Array) -> "Column":
+    def take(self, positions: Array) -> Column:
         """The values at these positions."""
 
     @abstractmethod
-    def slice(self, start: int, stop: int) -> "Column":
+    def slice(self, start: int, stop: int) -> Column:
         """These consecutive values, without a copy."""
 
     def floats(self) -> Array:
@@ -219,8 +220,6 @@ def concatenate(columns: Sequence[Column]) -> Column:
     if all(isinstance(column, NumpyColumn) for column in columns):
         return NumpyColumn(np.concatenate([vars(column)["values"] for column in columns]))
     if all(isinstance(column, PandasColumn) for column in columns):
-        import pandas as pd
-
         first, *rest = (vars(column)["values"] for column in columns)
         is_index = isinstance(first, pd.Index)
         return PandasColumn(first.append(rest) if is_index else pd.concat([first, *rest]))

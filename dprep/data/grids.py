@@ -24,7 +24,7 @@ class Grid:
     origins: Array = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, along: Along, every: float | str) -> "Grid":
+    def of(cls, along: Along, every: float | str) -> Grid:
         """A grid of this spacing, which has no origins yet."""
         if kind_of(along.type) == "temporal" and not isinstance(every, str):
             raise JobError(f"column {along.name!r} holds times, so give every a unit, as in 15min.")
@@ -36,7 +36,7 @@ class Grid:
             )
         return cls(along, min(int(step), 2**63 - 1) if along.is_whole else float(step))
 
-    def starting(self, first: Array) -> "Grid":
+    def starting(self, first: Array) -> Grid:
         """The grid for series that start at these times."""
         origins = self._read(first)
         if pa.types.is_timestamp(self.along.type) or pa.types.is_time(self.along.type):

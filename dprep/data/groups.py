@@ -30,7 +30,7 @@ class Keys:
     def __len__(self) -> int:
         return len(self.values[0]) if self.values else 1
 
-    def take(self, positions: Array) -> "Keys":
+    def take(self, positions: Array) -> Keys:
         """The keys at these positions."""
         return Keys(self.names, tuple(arrays.take(array, positions) for array in self.values))
 
@@ -42,7 +42,7 @@ class Keys:
         by = [(name, "ascending") for name in table.column_names]
         return arrays.to_numpy(pc.sort_indices(table, sort_keys=by)).astype(np.int64)
 
-    def union(self, others: Sequence["Keys"]) -> tuple["Keys", list[Ints]]:
+    def union(self, others: Sequence[Keys]) -> tuple[Keys, list[Ints]]:
         """All keys, these first, and where these and each of the others are among them."""
         parts = [self, *others]
         if not self.values:
@@ -52,7 +52,7 @@ class Keys:
         groups = Groups.of_arrays(self.names, joined)
         return groups.keys, np.split(groups.codes, np.cumsum([len(part) for part in parts])[:-1])
 
-    def find(self, other: "Keys") -> Ints:
+    def find(self, other: Keys) -> Ints:
         """Where each of the other keys is among these; `len(self)` for one that is not."""
         if len(other) <= _FEW_ROWS and self._positions and other._types() == self._types():
             return np.array(
@@ -117,14 +117,14 @@ class Groups:
     codes: Ints
 
     @staticmethod
-    def of(block: Block, by: Names) -> "Groups":
+    def of(block: Block, by: Names) -> Groups:
         """Group a block's rows by some of its columns. Missing is a group of its own."""
         if not by:
             return Whole(Keys(), np.zeros(block.rows, np.int64))
         return Groups.of_arrays(by, [block[name].arrow() for name in by])
 
     @staticmethod
-    def of_arrays(names: Names, columns: Sequence[pa.Array]) -> "Groups":
+    def of_arrays(names: Names, columns: Sequence[pa.Array]) -> Groups:
         """Group rows by these arrays. Keys are numbered in order of appearance."""
         codes, levels = _number(names[0], columns[0])
         values = [levels]

@@ -30,7 +30,7 @@ class Index:
     """The rows whose hash leads to another key."""
 
     @classmethod
-    def of(cls, keys: Sequence[pa.Array], hashes: Array | None = None) -> "Index":
+    def of(cls, keys: Sequence[pa.Array], hashes: Array | None = None) -> Index:
         """Index the rows of these columns."""
         slots = np.zeros(1 << (3 * len(keys[0]) // 2).bit_length(), np.int64)
         first = probe(slots, hash_rows(keys) if hashes is None else hashes, True)
@@ -58,7 +58,9 @@ class Index:
         hits = np.flatnonzero(found >= 0)
         wrong = hits[~_same(_taken(keys, hits), _taken(self.keys, found[hits]))]
         if len(wrong):
-            both = list(map(_end_to_end, _taken(self.keys, self.strays), _taken(keys, wrong)))
+            both = list(
+                map(_end_to_end, _taken(self.keys, self.strays), _taken(keys, wrong), strict=True)
+            )
             rows = np.concatenate([self.strays, np.full(len(wrong), -1)])
             found[wrong] = rows[_first_equal(both)[len(self.strays) :]]
         return found

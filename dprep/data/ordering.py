@@ -34,7 +34,7 @@ class Ordering:
     """For ordered categories, their order. One block's dictionary may hold only some."""
 
     @classmethod
-    def of(cls, sample: Block, names: Names, descending: Names = ()) -> "Ordering":
+    def of(cls, sample: Block, names: Names, descending: Names = ()) -> Ordering:
         """By these columns, with categories in the order that they have in the sample."""
         held = {name: sample[name].arrow() for name in names if name in sample}
         levels = {n: a.dictionary for n, a in held.items() if getattr(a.type, "ordered", False)}

@@ -29,14 +29,14 @@ class Series:
     along: Along | None
 
     @classmethod
-    def of(cls, block: Block, groups: Groups, along: Along | None) -> "Series":
+    def of(cls, block: Block, groups: Groups, along: Along | None) -> Series:
         """All rows of a block, with a series for each group."""
         in_order = len(groups) < 2 or (groups.codes[1:] >= groups.codes[:-1]).all()
         order, sizes = None if in_order else groups.order(), groups.sizes
         return cls([block], order, sizes, sizes, ranges(np.zeros_like(sizes), sizes), along)
 
     @classmethod
-    def join(cls, parts: Sequence["Series"]) -> "Series":
+    def join(cls, parts: Sequence[Series]) -> Series:
         """Consecutive stretches of the same series, as one."""
         sizes, lengths = sum(part.sizes for part in parts), np.zeros_like(parts[0].lengths)
         assert isinstance(sizes, np.ndarray)
@@ -48,7 +48,7 @@ class Series:
             rank[places] = part.rank + part.spread(lengths)
             free, lengths = free + part.sizes, lengths + part.lengths
             offset += sum(piece.rows for piece in part.pieces)
-        pieces = [piece for part in parts for piece in part.pieces]
+        pieces = [*part.pieces for part in parts]
         in_order = len(sizes) == 1 and all(part.order is None for part in parts)
         return cls(pieces, None if in_order else order, sizes, lengths, rank, parts[0].along)
 

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Names: TypeAlias = tuple[str, ...]
-Types: TypeAlias = Mapping[str, pa.DataType]
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
-Array: TypeAlias = NDArray[Any]
-Kind: TypeAlias = Literal["numeric", "categorical", "boolean", "temporal", "empty", "other"]
+Names = tuple[str, ...]
+Types = Mapping[str, pa.DataType]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Array = NDArray[Any]
+Kind = Literal["numeric", "categorical", "boolean", "temporal", "empty", "other"]
 
 HIDDEN = "\0"
 """Starts the names of columns that travel with the rows but that users never see."""

@@ -7,6 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import dask.array as da
+lazy import dask.config
+lazy import dask.dataframe as dd
+lazy from dask.task_spec import Alias, Task, TaskRef
 
 from dprep.data.block import Block
 from dprep.data.source import Held, Source
@@ -15,6 +19,7 @@ from dprep.engine.gather import Sides
 from dprep.engine.graphs import map_parts
 from dprep.engine.route import Route
 from dprep.engine.runners import Graph
+lazy from dprep.engine.matrix import Matrix
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,9 +35,6 @@ class Computed(Source):
         return True
 
     def tasks(self, columns: Names) -> tuple[Graph, Sequence[Any]]:
-        import dask.config
-        from dask.task_spec import Task, TaskRef
-
         # Dask would otherwise merge partitions once it has dropped columns.
         with dask.config.set({"optimization.tune.active": False}):
             pieces = [np.ravel(_objects(each.to_delayed())) for each in self.project(columns)]
@@ -62,8 +64,6 @@ class Lazy:
 
     def frame(self, convert: Callable[[Block], Any], meta: Any, divisions: Any = None) -> Any:
         """As a Dask DataFrame."""
-        import dask.dataframe as dd
-
         graph, keys = map_parts(_Converting(self.route, convert), self.source, self.sides)
         divisions = divisions or (None,) * (len(keys) + 1)
         return dd.from_graph(graph, meta, divisions, keys, "dprep")
@@ -72,9 +72,6 @@ class Lazy:
         self, convert: Callable[[Block], Any], meta: Any, rows: Sequence[float] | None
     ) -> Any:
         """As a Dask Array, whose chunks have these rows if that is known."""
-        import dask.array as da
-        from dask.task_spec import Alias
-
         graph, keys = map_parts(_Converting(self.route, convert), self.source, self.sides)
         name = f"dprep-{uuid.uuid4().hex}"
         for i, key in enumerate(keys):
@@ -108,10 +105,6 @@ def tiled(measure: Callable[..., Any], x: Any, y: Any, tile: tuple[int, int]) ->
 
     For the whole matrix on threads it is called once, with a third argument: a parallel `map`.
     """
-    import dask.array as da
-
-    from dprep.engine.matrix import Matrix
-
     left, right = x.rechunk((tile[0], -1)), y.rechunk((tile[1], -1))
     meta = np.empty((0, 0))
     options = {"concatenate": True, "align_arrays": False, "meta": meta}  # to align is to warn

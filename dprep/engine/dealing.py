@@ -8,7 +8,7 @@ task for each bucket summarises a share of the groups.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Dealing(Gatherer):
         return Dealt([], [self.put([rows.slice(*each) for each in pairwise(edges)])])
 
     def combine(self, parts: Sequence[Dealt]) -> Dealt:
-        states, shelves = (list(chain.from_iterable(each)) for each in zip(*parts, strict=True))
+        states, shelves = [*part.states for part in parts], [*part.shelves for part in parts]
         return Dealt([self.summary.combine(states)] if states else [], shelves)
 
     def finish(self, total: Dealt, sides: Sides) -> Any:

@@ -71,7 +71,7 @@ def _as_rows(results: list[Any], sides: Sides) -> Any:
 
 
 def _as_side(orders: Sequence[Stored], piles: list[Pieces], sides: Sides) -> Side[Block]:
-    sides[token := uuid.uuid4().hex] = list(map(_Homeward, piles, orders))
+    sides[token := uuid.uuid4().hex] = list(map(_Homeward, piles, orders, strict=True))
     return Side(token)
 
 

@@ -96,7 +96,7 @@ class Execution:
         sides = self.sides[source]
         work = _Gathering(upcoming.route, [self._gatherer(tap.request, source) for tap in taps])
         if upcoming.free:
-            rows = [size for sizes in source.sizes or () for size in sizes]
+            rows = [*sizes for sizes in source.sizes or ()]
             counts = Source({}, [_Counts(rows)], [rows], in_memory=True)
             totals = reduce_parts(work, counts, sides, Threads(), partial(silent, ""))
         else:
@@ -199,7 +199,7 @@ class Delivering:
         for _, counters in results:
             for position, counter in counters.items():
                 total[position].update(counter)
-        return [each for returned, _ in results for each in returned], total
+        return [*returned for returned, _ in results], total
 
 
 @dataclass(frozen=True)

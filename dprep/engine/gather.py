@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Gatherer:
         raise NotImplementedError
 
     def combine(self, parts: Sequence[Any]) -> Any:
-        return list(chain.from_iterable(parts))
+        return [*part for part in parts]
 
     def finish(self, total: Any, sides: Sides) -> Any:
         """The answer, or a `Round` that leads to it."""
@@ -44,7 +44,7 @@ class Round:
     finish: Callable[[list[Any], Sides], Any]
     """From the tasks' results to the answer, or to another round."""
 
-    def as_pass(self, in_memory: bool) -> tuple["_Calling", Source, Sides]:
+    def as_pass(self, in_memory: bool) -> tuple[_Calling, Source, Sides]:
         """A pass over blank blocks, whose sides are what is given."""
         count = len(self.given)
         source = Source({}, [Held(Block({}, 0))] * count, [[0]] * count, in_memory)
@@ -63,7 +63,7 @@ class _Calling:
         return list(results)
 
     def combine(self, *results: list[Any]) -> list[Any]:
-        return list(chain.from_iterable(results))
+        return [*result for result in results]
 
 
 @dataclass(frozen=True)

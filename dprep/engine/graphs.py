@@ -11,6 +11,8 @@ from functools import partial, reduce
 from itertools import accumulate, count, islice
 from typing import Any, Protocol
 
+lazy from dask.task_spec import DataNode, Task, TaskRef
+
 from dprep.data.block import Block
 from dprep.data.budget import Budget, budget, within
 from dprep.data.source import Part, Source
@@ -49,8 +51,6 @@ def map_parts(
     work: Work, source: Source, sides: Sides, memo: Memo | None = None, together: int = 1
 ) -> tuple[Graph, list[Any]]:
     """A graph, and the key in it of the result of each part, or of so many `together`."""
-    from dask.task_spec import DataNode, Task, TaskRef
-
     run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
     graph, parts = source.tasks(work.reads)
     shared = f"dprep-work-{run}"
@@ -80,8 +80,6 @@ def reduce_parts(
         result = _on_part(work, source.parts[0], next(_shares(source, sides)), apply)
         tick()
         return result
-    from dask.task_spec import Task, TaskRef
-
     together = 1 if source.is_graph else _power(len(source.parts) / MOST_TASKS)
     graph, keys = map_parts(work, source, sides, memo, together)
     name = keys[0][0]

@@ -24,7 +24,7 @@ class Journal:
     def __init__(self, scratch: Scratch, fingerprint: str) -> None:
         self._scratch, self._key = scratch, fingerprint
 
-    def next(self, question: str) -> "Entry":
+    def next(self, question: str) -> Entry:
         """Its name depends on all before it, so once two runs part they never meet again."""
         self._key = hashlib.sha256(f"{self._key} {question}".encode()).hexdigest()[:24]
         self._scratch.create()

@@ -24,7 +24,7 @@ class Outlet:
     moved_by: str | None
 
     @classmethod
-    def of(cls, plan: Plan, carries: Iterable[str]) -> "Outlet":
+    def of(cls, plan: Plan, carries: Iterable[str]) -> Outlet:
         """That of a settled plan, for the visible columns and these hidden ones."""
         bound, mover = plan.bound, moved_by(plan)
         wanted = [*bound.types, *(name for name in carries if name in bound.scope.types)]

@@ -93,7 +93,7 @@ class Cut(NamedTuple):
     sizes: Array
 
     @classmethod
-    def of(cls, rows: Block, sizes: Array, put: Put, note: Any = None) -> "Cut":
+    def of(cls, rows: Block, sizes: Array, put: Put, note: Any = None) -> Cut:
         """Set aside rows that are in the order of their pieces."""
         return cls(put([note, *_cut(rows, sizes)]), sizes.astype(np.uint32))
 

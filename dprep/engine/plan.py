@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from dprep.scope import Scope
 from dprep.summaries.counts import Counts
 from dprep.summary import Fit, Request, Summary, resume
 
-Table: TypeAlias = str | Source | None
+type Table = str | Source | None
 """Another table, by its name or as a step made it; or None for the input."""
 
 
@@ -94,7 +94,7 @@ class Plan:
         """The sizes of groups, which steps ask for again and again."""
         self._bind()
         # A target left blank is one that the data lacks, and no reason to drop every row.
-        deciding = {name for stage in self.bound.stages for name in stage.effect.rows or ()}
+        deciding = {*(stage.effect.rows or ()) for stage in self.bound.stages}
         if unlabelled := deciding & empty.intersection(optional, [scope.target]):
             self._blank |= unlabelled
             self._bind()
@@ -243,7 +243,7 @@ class _Guess(Request):
 def _next_guess(stage: Stage, running: _Running) -> Request:
     """A step that starts by counting its groups has all its usual passes still to come."""
     asked = list(_requests(running.asked))
-    reads = {name for request in asked for name in request.reads}
+    reads = {*request.reads for request in asked}
     columns = stage.scope.columns or (tuple(stage.scope.types) if stage.effect.rebuilds else ())
     surveys = any(isinstance(each, Collect) and each.preliminary for each in asked)
     only_keys = reads <= {*stage.step.key_columns(), *stage.scope.part}
@@ -297,7 +297,7 @@ def _retyped(
     stages: Sequence[Stage], given: Types, fitted_on: Types, empty: frozenset[str]
 ) -> dict[str, pa.DataType]:
     """Columns whose type is an accident of the batch: all missing, or floats that are all whole."""
-    selected = {name for stage in stages for name in stage.columns or ()}
+    selected = {*(stage.columns or ()) for stage in stages}
     return {
         name: fitted
         for name, fitted in fitted_on.items()

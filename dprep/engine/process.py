@@ -9,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+lazy import psutil
+lazy from threadpoolctl import ThreadpoolController
+
 from dprep.data.budget import budget
 
 USABLE = 0.8
@@ -24,8 +27,6 @@ def single_threaded_blas() -> Any:
 
 @functools.cache
 def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()
 
 
@@ -46,8 +47,6 @@ def turn() -> threading.Semaphore:
 @functools.cache
 def memory_ceiling(root: Path = Path("/")) -> int:
     """The machine's memory, or less if a container or a batch system allows less."""
-    import psutil
-
     # distributed.system knows some of this, but takes most of a second to import.
     limits = [int(psutil.virtual_memory().total)]
     with suppress(OSError):
@@ -62,8 +61,6 @@ def memory_ceiling(root: Path = Path("/")) -> int:
 
 def free_memory() -> int:
     """The bytes that this process could still take."""
-    import psutil
-
     left = memory_ceiling() - psutil.Process().memory_info().rss
     return int(min(psutil.virtual_memory().available, left))
 

@@ -8,7 +8,7 @@ join some pieces of a span and cut them again. Each round is linear, and keeps t
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, count, islice
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class Spans(NamedTuple):
     fan: int
 
     @classmethod
-    def over(cls, piles: int, senders: float = np.inf) -> "Spans":
+    def over(cls, piles: int, senders: float = np.inf) -> Spans:
         """All the piles, to be reached in the fewest and most even rounds."""
         if min(piles, senders) <= DIRECT:
             return cls(0, piles, 1, 1)
@@ -50,7 +50,7 @@ class Spans(NamedTuple):
         """The first pile of each piece."""
         return range(self.first, self.stop, self.width)
 
-    def inside(self, start: int) -> "Spans":
+    def inside(self, start: int) -> Spans:
         """How the next round cuts the piece that starts here."""
         return Spans(start, min(start + self.width, self.stop), self.width // self.fan, self.fan)
 
@@ -103,7 +103,7 @@ class Relay:
         self, counts: list[tuple[Spans, int]], results: list[list[Cut]], sides: Sides
     ) -> Any:
         rest = iter(results)
-        dealt = [(spans, list(chain.from_iterable(islice(rest, legs)))) for spans, legs in counts]
+        dealt = [(spans, [*leg for leg in islice(rest, legs)]) for spans, legs in counts]
         return self._next(dealt, sides)
 
 

@@ -10,6 +10,14 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, Protocol
 
+lazy import dask.config
+lazy import dask.system
+lazy import dask.threaded
+lazy from dask.utils import parse_timedelta
+lazy from distributed import Client, KilledWorker, LocalCluster, as_completed
+lazy from distributed.comm.core import CommClosedError
+lazy from distributed.utils import silence_logging_cmgr
+
 from dprep.data.budget import budget
 from dprep.engine.process import most_tasks
 from dprep.errors import Error, InterruptedRunError, JobError, counted
@@ -43,8 +51,6 @@ class Threads:
     def run(
         self, graph: Graph, result: Any, watched: Sequence[Any], tick: Callable[[], None]
     ) -> Any:
-        import dask.threaded
-
         keys = set(watched)
         callbacks = [(None, None, None, lambda key, *_: tick() if key in keys else None, None)]
         # A pool of our own waits for running tasks after a failure, so none writes late.
@@ -94,9 +100,6 @@ class Cluster:
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Turn the loss of the scheduler or of workers into a refusal."""
-        from distributed import KilledWorker
-        from distributed.comm.core import CommClosedError
-
         try:
             self._require_scheduler()
             yield
@@ -117,10 +120,6 @@ class Cluster:
 
     def _completed(self, futures: Sequence[Any], patience: float) -> Iterator[Any]:
         """The futures as they end. Dask alone would wait for ever on a cluster with no workers."""
-        import dask.config
-        from dask.utils import parse_timedelta
-        from distributed import as_completed
-
         patience = parse_timedelta(dask.config.get(_PATIENCE, None) or patience)
         ended, seen = as_completed(futures, loop=self.client.loop), time.monotonic()
         while not ended.is_empty():
@@ -163,9 +162,6 @@ def connect(
 
 def thread_count() -> int:
     """Dask's setting `num_workers`, or else the number of cores; fewer if memory is short."""
-    import dask.config
-    import dask.system
-
     return min(int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT), most_tasks())
 
 
@@ -180,8 +176,6 @@ def _active_client() -> Any:
 
 def configured_scheduler() -> str | None:
     """The address in Dask's own configuration."""
-    import dask.config
-
     address: str | None = dask.config.get("scheduler-address", None)
     return address
 
@@ -189,9 +183,6 @@ def configured_scheduler() -> str | None:
 @contextmanager
 def client_of(address: str, **options: Any) -> Iterator[Any]:
     """A new `distributed.Client`, with the certificates in Dask's configuration."""
-    from distributed import Client
-    from distributed.utils import silence_logging_cmgr
-
     try:
         client = Client(address, set_as_default=False, **options)
     except Exception as error:  # for TLS alone, Dask raises four kinds
@@ -213,9 +204,6 @@ def client_of(address: str, **options: Any) -> Iterator[Any]:
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
-    import dask.config
-    from distributed import LocalCluster
-
     environment = dict(os.environ)
     # A scheduler runs any code that it is sent, so nothing listens beyond this machine.
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

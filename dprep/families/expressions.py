@@ -16,6 +16,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator
+lazy import duckdb
 
 from dprep.data import arrays
 from dprep.data.block import Block
@@ -74,7 +75,7 @@ class Expression:
     type: pa.DataType
 
     @classmethod
-    def of(cls, text: str, scope: Scope) -> "Expression":
+    def of(cls, text: str, scope: Scope) -> Expression:
         """Refuse all but one row-wise, repeatable expression of this table's columns."""
         names = dict.fromkeys(_column(name, scope) for name in _names_in(text))
         if len({name.lower() for name in names}) < len(names):
@@ -82,7 +83,7 @@ class Expression:
         return _bound(text, tuple((name, scope.types[name]) for name in names))
 
     @classmethod
-    def condition(cls, text: str, scope: Scope) -> "Expression":
+    def condition(cls, text: str, scope: Scope) -> Expression:
         """The same, for an expression that must be true or false."""
         expression = cls.of(text, scope)
         if expression.type not in (pa.bool_(), pa.null()):
@@ -110,7 +111,7 @@ class Expression:
 @functools.lru_cache(maxsize=1024)
 def _bound(text: str, columns: tuple[tuple[str, pa.DataType], ...]) -> Expression:
     inputs, value = dict(columns), f"(\n{text}\n)"
-    empty = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in columns})
+    empty = Block.blank(inputs)
     with _refusing(JobError):  # WHERE takes no aggregate, even inside a macro, and no unnest
         type_ = _ask(f"SELECT {value} FROM block WHERE {value} IS NULL", empty, inputs).type
     exact = re.search(r"(?i)\b(decimal|numeric|u?hugeint)\b", text)
@@ -225,8 +226,6 @@ def _not_repeatable(name: str) -> JobError:
 
 @functools.cache
 def _database() -> Any:
-    import duckdb
-
     database = duckdb.connect(config=dict[str, Any](_SETTINGS))
     database.execute(
         "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
@@ -243,8 +242,6 @@ def _cursor() -> Any:
 
 @contextmanager
 def _refusing(kind: type[Error]) -> Iterator[None]:
-    import duckdb
-
     try:
         yield
     except duckdb.Error as error:

@@ -84,7 +84,7 @@ def in_place(scope: Scope, made: Mapping[str, Sequence[tuple[str, Made]]], keep:
     if keep:
         return Effect(adds=adds)
     places = ([new for new, _ in made[name]] if name in made else [name] for name in scope.types)
-    return Effect(adds=adds, drops=tuple(made), order=tuple(n for each in places for n in each))
+    return Effect(adds=adds, drops=tuple(made), order=tuple([*each for each in places]))
 
 
 class LevelStep(SelectingStep):

@@ -56,7 +56,7 @@ class OutlierStep(ColumnStep):
 
     def effect(self, scope: Scope, learnt: Any) -> Effect:
         if self.action == "drop":
-            read = (source for name in scope.columns for source in self.sources(name, scope))
+            read = (*self.sources(name, scope) for name in scope.columns)
             return Effect(rows=tuple(dict.fromkeys(read)))
         if self.action == "flag":
             made = {
@@ -161,7 +161,7 @@ class Bounds(PerColumn):
     high: Floats
 
     @classmethod
-    def around(cls, groups: Keys, low: Floats, high: Floats, spread: Floats) -> "Bounds":
+    def around(cls, groups: Keys, low: Floats, high: Floats, spread: Floats) -> Bounds:
         """These bounds, wherever there is a spread to judge by."""
         flat = spread == 0
         return cls(groups, np.where(flat, -np.inf, low), np.where(flat, np.inf, high))

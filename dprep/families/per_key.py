@@ -164,9 +164,6 @@ class _Among(Summary[Totals]):
             (name, kind): merged(kind, state, b[name, kind]) for (name, kind), state in a.items()
         }
 
-    def finish(self, keys: Keys, state: Totals) -> Totals:
-        return state
-
 
 @dataclass(frozen=True)
 class _Bucket:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,6 @@ from dprep.summaries.counts import Ranking, rank_rows
 from dprep.summaries.survey import buckets_for, survey
 from dprep.summary import Fit, Request, resume, together
 
-T = TypeVar("T")
 ROW = HIDDEN + "number"
 """The column in which a row takes its position along."""
 
@@ -59,7 +58,7 @@ def reporting(source: Source, rows_in: int, counts: Mapping[str, int] | None = N
     return Rebuilt(source.types, source.parts, source.sizes, source.in_memory, tally=tally)
 
 
-def elsewhere(table: str | Source, fit: Fit[T]) -> Fit[T]:
+def elsewhere[T](table: str | Source, fit: Fit[T]) -> Fit[T]:
     """Have another table answer all that a generator asks."""
 
     def there(asked: Any) -> Any:

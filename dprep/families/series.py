@@ -93,7 +93,7 @@ class SeriesColumnStep(SeriesStep, ColumnStep):
 
     keeps_units = True
 
-    def apply(self, block: Block, scope: Scope, prepared: "Reader") -> Block:
+    def apply(self, block: Block, scope: Scope, prepared: Reader) -> Block:
         written: dict[str, Column | Array] = {}
         for name, column in prepared.of(block).columns.items():
             narrow = self.output_type(scope.types[name]) == pa.float32()

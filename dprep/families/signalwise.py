@@ -29,7 +29,7 @@ class Signal:
     """0 if only the lists can tell."""
 
     @classmethod
-    def of(cls, scope: Scope, length: int = 0) -> "Signal":
+    def of(cls, scope: Scope, length: int = 0) -> Signal:
         """The signal in the selected columns."""
         length = length or signals.declared_length(scope.columns, scope.types) or 0
         return cls(scope.columns, signals.is_packed(scope.columns, scope.types), length)

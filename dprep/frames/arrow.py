@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+lazy import polars as pl
 
 from dprep.data import arrays
 from dprep.data.block import Block
@@ -32,7 +33,7 @@ class ArrowLayout(Layout):
     given: Mapping[str, pa.DataType] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: pa.Table | pa.RecordBatch) -> "ArrowLayout":
+    def of(cls, table: pa.Table | pa.RecordBatch) -> ArrowLayout:
         """The layout of this table."""
         return cls(dict(zip(table.schema.names, table.schema.types, strict=True)))
 
@@ -55,8 +56,6 @@ class PolarsLayout(ArrowLayout):
     """An Enum is an ordered dictionary. Only users who have Polars get here."""
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
-        import polars as pl
-
         table = block.table(types)
         enums = {
             name: pl.Enum(arrays.whole(table[name]).dictionary.to_pylist())

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy from dask.dataframe.utils import UNKNOWN_CATEGORIES
 
 from dprep.data.block import Block
 from dprep.data.columns import NumpyColumn, PandasColumn
@@ -45,7 +46,7 @@ class Given:
         lazy, restore, empty = self._lazy(execution)
         return lazy.frame(restore, restore(empty))
 
-    def returning(self, container: str) -> "Given":
+    def returning(self, container: str) -> Given:
         """The same, to come back as "pandas" or "polars" if it is an array or frame in memory."""
         return self
 
@@ -71,7 +72,7 @@ class InMemory(Given):
         source = self.source
         return tuple(source.types.items()), source.complete, source.empty, self.layout.carries
 
-    def as_new(self, fitted_on: Types, target: str | None) -> "InMemory":
+    def as_new(self, fitted_on: Types, target: str | None) -> InMemory:
         """With its empty columns known, where that matters. pandas makes floats of any."""
         floats = (n for n, t in self.source.types.items() if pa.types.is_floating(t))
         odd = {n for n in floats if n in fitted_on and kind_of(fitted_on[n]) != "numeric"}
@@ -88,7 +89,7 @@ class InMemory(Given):
     def result(self, execution: Execution) -> Any:
         outlet = Outlet.of(execution.plan, self.layout.carries)
         parts = execution.deliver("transform", outlet.computed, list, counting=False)
-        return self.restored(outlet, Block.join([block for blocks in parts for block in blocks]))
+        return self.restored(outlet, Block.join([*blocks for blocks in parts]))
 
     def restored(self, outlet: Outlet, computed: Block) -> Any:
         """What was computed, with the columns that needed no computing, as this kind of data."""
@@ -122,8 +123,6 @@ def _no_rows(type_: pa.DataType) -> pa.Array:
     """A column for Dask's meta, which would take no categories to mean that there are none."""
     if not (pa.types.is_dictionary(type_) and is_text(type_.value_type)):
         return pa.nulls(0, type_)
-    from dask.dataframe.utils import UNKNOWN_CATEGORIES
-
     # `to_parquet` takes the width of the codes from these, and one byte would often be too few.
     levels = pa.array([UNKNOWN_CATEGORIES, *map(str, range(128))], type_.value_type)
     codes = pa.nulls(0, type_.index_type)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
+lazy from pandas.api.internals import create_dataframe_from_blocks
 
 from dprep.data import arrays
 from dprep.data.block import Block
@@ -57,7 +59,7 @@ class PandasLayout(Layout):
     carries = (INDEX,)
 
     @classmethod
-    def of(cls, frame: Any) -> "PandasLayout":
+    def of(cls, frame: Any) -> PandasLayout:
         """The layout of this DataFrame."""
         names = [str(label) for label in frame.columns]
         refuse_repeats(names, "the DataFrame")
@@ -70,9 +72,6 @@ class PandasLayout(Layout):
         return Block({**columns, INDEX: PandasColumn(data.index)}, len(data))
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
-        import pandas as pd
-        from pandas.api.internals import create_dataframe_from_blocks
-
         index = vars(block[INDEX])["values"] if INDEX in block else pd.RangeIndex(block.rows)
         pieces = []
         for j, (name, type_) in enumerate(types.items()):
@@ -86,8 +85,6 @@ class PandasLayout(Layout):
 
     def _values(self, name: str, column: Column, type_: pa.DataType, complete: bool) -> Any:
         """A dtype follows from the type alone, so that it never depends on the batch."""
-        import pandas as pd
-
         if isinstance(column, PandasColumn):
             return _copy_of(column.values)
         given, dtype = self.dtypes.get(name, (None, None))
@@ -120,7 +117,7 @@ class ArrayLayout(Layout):
     """What the columns are called instead."""
 
     @classmethod
-    def of(cls, array: Any, names: Names = ()) -> "ArrayLayout":
+    def of(cls, array: Any, names: Names = ()) -> ArrayLayout:
         """The layout of this NumPy or Dask array."""
         if array.dtype.kind == "c":
             raise ShapeError("Complex data not supported. Give the real and imaginary parts apart.")
@@ -166,7 +163,7 @@ class DictLayout(Layout):
     fitted_on: Types
 
     @classmethod
-    def of(cls, data: Mapping[Any, Any], fitted_on: Types) -> "DictLayout":
+    def of(cls, data: Mapping[Any, Any], fitted_on: Types) -> DictLayout:
         """The layout of this dict. Python's numbers, and None, take the type that was fitted."""
         lists = {name for name, type_ in fitted_on.items() if is_list(type_)}
         columns = (_is_column(value, str(name) in lists) for name, value in data.items())
@@ -224,8 +221,6 @@ def vector(values: Any) -> Column:
     """A 1-D NumPy array or a pandas Series as a column."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return NumpyColumn(values)
-    import pandas as pd
-
     return PandasColumn(pd.Series(values, dtype=object if values.dtype == object else None))
 
 
@@ -245,11 +240,9 @@ def type_of(column: Column) -> pa.DataType:
 
 @functools.lru_cache(maxsize=64)
 def _dtype_type(dtype: Any) -> pa.DataType:
-    import pandas as pd
-
     try:
         return pa.array(pd.Series([], dtype=dtype)).type
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         return _OPAQUE
 
 

@@ -166,7 +166,7 @@ def settle(columns: Sequence[Column], options: Csv, database: Any) -> None:
     marks = options.marks
     met = {each.name: _type(each, marks, database) for each in columns}
     typed = [each for each in columns if each.type != "VARCHAR"]
-    used = {mark for each in typed for mark in met[each.name]}
+    used = {*met[each.name] for each in typed}
     has_blanks = any("" in each for each in met.values())
     for each in columns:
         each.marks = [mark for mark in marks if mark in met[each.name] and mark]

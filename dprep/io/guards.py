@@ -38,7 +38,7 @@ def stale_results(folder: Location, overwrite: object) -> list[str]:
     names = [name for name in _names(folder) if not name.startswith(SUBMITTED)]
     try:
         known = {*json.loads((folder / RECORD).read())["files"], *_LITTER}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         known = _LITTER
     foreign = [name for name in names if name.split("/")[0] not in known]
     foreign += _foreign(folder, [name for name in names if "/" in name])
@@ -144,4 +144,4 @@ def _matches(pattern: str, folder: str) -> bool:
     if "**" in pattern.split("/"):
         return fnmatchcase(file, pattern.replace("**/", "*"))
     wanted, parts = PurePosixPath(pattern).parts, PurePosixPath(file).parts
-    return len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted))
+    return len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted, strict=False))

@@ -16,6 +16,7 @@ from dprep.io.parquet import read_parquet
 from dprep.io.scratch import Scratch
 from dprep.io.storage import Location, redacted
 from dprep.parameters import NameList, Parameters
+lazy from dprep.io.csv import as_parquet
 
 
 def _text(value: Any) -> Any:
@@ -77,8 +78,6 @@ class Input(_Located):
         stored = list(files)
         declared = self.csv is not None
         if texts := [i for i, file in enumerate(files) if is_csv(file.path, declared)]:
-            from dprep.io.csv import as_parquet
-
             given = self.csv or Csv(), self.columns, fitted_on or {}, scratch.file
             for i, file in zip(texts, as_parquet([files[i] for i in texts], *given), strict=True):
                 stored[i] = file

@@ -9,6 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+lazy import fsspec
+
 from dprep.errors import Error, InterruptedRunError, JobError
 from dprep.io.marks import refuse_unfinished
 from dprep.io.storage import as_os_errors, filesystem_of, redacted
@@ -90,8 +92,6 @@ def _version(info: Mapping[str, Any]) -> str:
 
 def _search(path: str, options: Mapping[str, Any]) -> tuple[Any, str | None, dict[str, Any]]:
     """The file system, the folder searched (None for one named file), and each file's details."""
-    import fsspec
-
     if "://" in path:
         filesystem, path = filesystem_of(path, options)
     else:

@@ -14,6 +14,8 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
+lazy import psutil
+
 from dprep.errors import Error
 from dprep.io.storage import Location
 
@@ -125,8 +127,6 @@ class Lock:
 
 def _is_running(number: int, seen: float) -> bool:
     """Whether the process that had this number when it was `seen` still runs."""
-    import psutil
-
     try:
         process = psutil.Process(number)
         return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() < seen + 2)

@@ -26,9 +26,9 @@ def is_ours(file: Location) -> bool:
             return False
         with file.opened("rb") as stream:
             return MARK in (pq.read_metadata(stream).metadata or {})
-    except (ConnectionError, TimeoutError):
+    except ConnectionError, TimeoutError:
         raise
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         return False
 
 

@@ -72,7 +72,7 @@ def read_parquet(
         complete = complete if None in values else complete | {key}
     for name in columns:
         if name not in types:
-            known = [*types, *(name for _, schema in distinct for name in schema.names)]
+            known = [*types, *(*schema.names for _, schema in distinct)]
             raise JobError(unknown("column", name, known))
     types = {name: types[name] for name in columns} or types
     _check_width(len(types), "the input")
@@ -106,7 +106,7 @@ def _is_null(chunk: Any) -> bool:
     return bool(chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values > 0)
 
 
-def _largest(parts: Sequence["_ParquetPart"]) -> tuple[float, float]:
+def _largest(parts: Sequence[_ParquetPart]) -> tuple[float, float]:
     fixed, columns = row_bytes(parts[0].types), len(parts[0].types)
     sizes = [sum(piece.rows * fixed + piece.loose for piece in part.pieces) for part in parts]
     pairs = zip(sizes, parts, strict=True)
@@ -195,7 +195,7 @@ def _is_coded(chunk: Any) -> bool:
 
 def _parts(
     files: Sequence[File], footers: Sequence[_Footer], types: Types, block_rows: int | None
-) -> Iterator["_ParquetPart"]:
+) -> Iterator[_ParquetPart]:
     """Row groups that fit in one block share it. A larger one is a part of several blocks."""
     fixed, most = row_bytes(types), budget().block_bytes
     pieces: list[_Piece] = []
@@ -232,7 +232,7 @@ class _ParquetPart:
     def read(self, columns: Names) -> Iterator[Block]:
         types = {name: self.types[name] for name in columns}
         if not self.pieces:
-            yield Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in types.items()})
+            yield Block.blank(types)
             return
         read = functools.partial(self._blocks, columns=columns, fixed=row_bytes(types))
         yield from recut(chain.from_iterable(map(read, self.pieces)), self.sizes)

@@ -40,7 +40,7 @@ def decoded(
     stored = sorted(filter(None, leaves.values()))
 
     def stream(band: Sequence[list[int]]) -> Iterator[Block]:
-        positions = [position for column in band for position in column]
+        positions = [*column for column in band]
         batches = reader.iter_batches(sizes[0], groups, positions, threads)
         return recut(map(Block.of, batches), sizes)
 

@@ -119,7 +119,7 @@ class Scratch:
         sizes = [sum(piece.nbytes for piece in pieces) for pieces in values]
         if sum(sizes) <= INLINE_BYTES + 2 * _ALIGN * len(values):
             return keep([unpickled(memoryview(b"".join(pieces)), file) for pieces in values])
-        store(file, [piece for pieces in values for piece in pieces])
+        store(file, [*pieces for pieces in values])
         return Shelf(file, np.cumsum([0, *sizes]))
 
 

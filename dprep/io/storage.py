@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
+lazy import fsspec
 
 from dprep.errors import JobError, without_secrets
 
@@ -28,8 +29,6 @@ def redacted(path: str) -> str:
 
 def filesystem_of(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
     """The fsspec file system of a URL, and the path in it."""
-    import fsspec
-
     # Listings that are remembered go stale as soon as a worker writes.
     defaults = {"use_listings_cache": False} if url.startswith(("s3://", "s3a://")) else {}
     try:
@@ -70,7 +69,7 @@ class Location(ABC):
     @staticmethod
     def of(
         path: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
-    ) -> "Location":
+    ) -> Location:
         """A URL, or a path with its links resolved."""
         if "://" not in (text := os.fspath(path).removeprefix("file://")):
             return OnDisk(os.path.realpath(text))
@@ -161,7 +160,7 @@ class OnDisk(Location):
     def children(self) -> list[Self]:
         try:
             return [self / name for name in sorted(os.listdir(self.path))]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
     def files(self) -> dict[str, int]:

@@ -12,6 +12,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+lazy import psutil
+
 from dprep.errors import Error, InterruptedRunError, Terminated, reason, writing
 from dprep.io.commit import Change, Staged
 from dprep.io.lock import Lock, machine
@@ -41,7 +43,7 @@ class Workspace:
     def held(self, wait: bool) -> Iterator[None]:
         """Lock the destinations. Afterwards delete the work, unless it is worth resuming."""
         local = (Path(each.work.path) for each in self.folders if not each.work.filesystem)
-        made = {p for work in local for p in takewhile(lambda p: not p.exists(), work.parents)}
+        made = {*takewhile(lambda p: not p.exists(), work.parents) for work in local}
         with ExitStack() as stack:
             stack.callback(_remove_empty, sorted(made, reverse=True))
             for folder, lock in zip(self.folders, self._locks, strict=True):
@@ -52,7 +54,7 @@ class Workspace:
                 with writing(self.folders[0].destination):
                     self._take_over()
                 yield
-            except (InterruptedRunError, Terminated):
+            except InterruptedRunError, Terminated:
                 self._is_ours &= not self._state.get("fingerprint")
                 raise
             finally:
@@ -123,8 +125,6 @@ class Workspace:
         """Whether the files of the earlier run can be trusted, which are pickles and not synced."""
         if self._state.get("scratch") != str(self.scratch.folder):
             return False
-        import psutil
-
         local = [
             each for each in (self.folders[0].work, self.scratch.folder) if not each.filesystem
         ]
@@ -188,7 +188,7 @@ def is_committing(folders: Sequence[Staged]) -> bool:
 def _read_state(work: Location) -> dict[str, Any]:
     try:
         return {"run": None, **json.loads((work / _STATE).read())}
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {"run": None}
 
 

@@ -74,9 +74,8 @@ class PartWriter:
 
     def empty(self) -> Written:
         """A file with every column and no rows."""
-        block = Block({}, 0).write({name: pa.nulls(0, type_) for name, type_ in self.types.items()})
         with writing(self.destination):
-            return _File(replace(self, partition_by=()), "", block).finish()
+            return _File(replace(self, partition_by=()), "", Block.blank(self.types)).finish()
 
     def _partitions(self, block: Block) -> Iterator[tuple[str, Block]]:
         if not (self.partition_by and block.rows):

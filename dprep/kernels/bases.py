@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+lazy from scipy.fft import dct, idct
 
 from dprep.data.types import Array, Floats, Ints
 
@@ -102,13 +103,9 @@ class Cosines(Waves):
     type: int
 
     def whole(self, x: Floats) -> Floats:
-        from scipy.fft import dct
-
         return np.asarray(dct(x, self.type, axis=0, norm="ortho"))
 
     def backward(self, y: Floats) -> Floats:
-        from scipy.fft import idct
-
         return np.asarray(idct(y, self.type, axis=0, norm="ortho"))
 
 

@@ -1,6 +1,6 @@
 """Loops for supervised bins: counting classes in cells, the best cut by entropy, and ChiMerge."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from dprep.data.types import Array
 from dprep.kernels.jit import F1, F2, I1, I2, OutF1, OutF2, Shape, helper, kernel
 
-Marks: TypeAlias = Annotated[NDArray[np.bool_], Shape("bool_", 1, written=True)]
-Tallies: TypeAlias = Annotated[NDArray[np.uint8], Shape("uint8", 1, written=True)]
+Marks = Annotated[NDArray[np.bool_], Shape("bool_", 1, written=True)]
+Tallies = Annotated[NDArray[np.uint8], Shape("uint8", 1, written=True)]
 
 SKIP, FETCH = -1, -2
 """In place of a shift: a range whose values are ignored, or returned one by one."""

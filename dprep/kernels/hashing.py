@@ -1,13 +1,13 @@
 """A hash of text that is the same in every process, on every machine and in every version."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dprep.kernels.jit import I1, Shape, helper, kernel
 
-Bytes: TypeAlias = Annotated[NDArray[np.uint8], Shape("uint8", 1)]
+Bytes = Annotated[NDArray[np.uint8], Shape("uint8", 1)]
 _WORD = 0xFFFFFFFF
 
 

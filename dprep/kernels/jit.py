@@ -11,10 +11,13 @@ import inspect
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast, get_args
+from typing import Annotated, Any, NamedTuple, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import numba
+lazy from numba.core.compiler_lock import global_compiler_lock
+lazy from numba.core.runtime import rtsys
 
 
 class Shape(NamedTuple):
@@ -25,42 +28,41 @@ class Shape(NamedTuple):
     written: bool = False
 
 
-F1: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 1)]
-F2: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 2)]
-F3: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 3)]
-I1: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 1)]
-I2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2)]
-U1: TypeAlias = Annotated[NDArray[np.uint64], Shape("uint64", 1)]
-OutF1: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 1, written=True)]
-OutF2: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 2, written=True)]
-OutF3: TypeAlias = Annotated[NDArray[np.float64], Shape("float64", 3, written=True)]
-OutI1: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 1, written=True)]
+F1 = Annotated[NDArray[np.float64], Shape("float64", 1)]
+F2 = Annotated[NDArray[np.float64], Shape("float64", 2)]
+F3 = Annotated[NDArray[np.float64], Shape("float64", 3)]
+I1 = Annotated[NDArray[np.int64], Shape("int64", 1)]
+I2 = Annotated[NDArray[np.int64], Shape("int64", 2)]
+U1 = Annotated[NDArray[np.uint64], Shape("uint64", 1)]
+OutF1 = Annotated[NDArray[np.float64], Shape("float64", 1, written=True)]
+OutF2 = Annotated[NDArray[np.float64], Shape("float64", 2, written=True)]
+OutF3 = Annotated[NDArray[np.float64], Shape("float64", 3, written=True)]
+OutI1 = Annotated[NDArray[np.int64], Shape("int64", 1, written=True)]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _compiling = threading.RLock()
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function for the kernels of the same file to call; it is inlined into them."""
     vars(function)["helper_options"] = {}
     return function
 
 
-def borrowing(function: Function) -> Function:
+def borrowing[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that makes no array, and so need not count references to those that it is given."""
     vars(function)["helper_options"] = {"_nrt": False}
     return function
 
 
-def summing(function: Function) -> Function:
+def summing[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper whose sums may be taken in any fixed order, so that they can use vector code."""
     vars(function)["helper_options"] = {"fastmath": {"reassoc", "contract"}}
     return function
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on its first call. It runs without the GIL."""
     hints = [each.annotation for each in inspect.signature(function).parameters.values()]
     shapes = [None if hint in _SCALARS else get_args(hint)[1] for hint in hints]
@@ -80,26 +82,25 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
+def _numba_type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return getattr(numba, _SCALARS[hint])
+    dtype, dimensions, written = get_args(hint)[1]
+    return numba.types.Array(getattr(numba, dtype), dimensions, "C", readonly=not written)
+
+
 def _compile(function: Any, hints: list[Any]) -> Callable[..., Any]:
-    import numba
-
-    def numba_type(hint: Any) -> Any:
-        if hint in _SCALARS:
-            return getattr(numba, _SCALARS[hint])
-        dtype, dimensions, written = get_args(hint)[1]
-        return numba.types.Array(getattr(numba, dtype), dimensions, "C", readonly=not written)
-
     module = function.__globals__
     for name, value in list(module.items()):
         if inspect.isfunction(value) and hasattr(value, "helper_options"):
             options = vars(value)["helper_options"] | _OPTIONS
             module[name] = numba.njit(value, forceinline=True, **options)
-    signature = tuple(map(numba_type, hints))
+    signature = tuple(map(_numba_type, hints))
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
         if not _load(compiled, signature):
             compiled.compile(signature)
-    except (RuntimeError, OSError):  # nowhere to write the cache, as in a read-only install
+    except RuntimeError, OSError:  # nowhere to write the cache, as in a read-only install
         compiled = numba.njit(signature, **_OPTIONS)(function)
     compiled.disable_compile()
     return cast(Callable[..., Any], compiled)
@@ -111,12 +112,8 @@ def _load(compiled: Any, signature: tuple[Any, ...]) -> bool:
     numba's own way first imports all that it could compile, SciPy too, which takes 0.3 s. This
     way is not public, so wherever it fails that one is taken.
     """
-    with suppress(Exception):
-        from numba.core.compiler_lock import global_compiler_lock
-        from numba.core.runtime import rtsys
-
-        with global_compiler_lock:
-            rtsys.initialize(compiled.targetctx)
-            if found := compiled._cache._load_overload(signature, compiled.targetctx):
-                compiled.add_overload(found)
+    with suppress(Exception), global_compiler_lock:
+        rtsys.initialize(compiled.targetctx)
+        if found := compiled._cache._load_overload(signature, compiled.targetctx):
+            compiled.add_overload(found)
     return bool(compiled.signatures)

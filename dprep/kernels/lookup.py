@@ -1,13 +1,13 @@
 """Finding rows: by their hashes in a table, and by their keys among sorted ones."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dprep.kernels.jit import I1, U1, OutI1, Shape, helper, kernel
 
-U2: TypeAlias = Annotated[NDArray[np.uint64], Shape("uint64", 2)]
+U2 = Annotated[NDArray[np.uint64], Shape("uint64", 2)]
 _AHEAD = 256
 
 

@@ -1,7 +1,7 @@
 """Keeping each query's nearest points so far, in a heap with the farthest (then latest) on top."""
 
 import math
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from dprep.kernels import lanes
 from dprep.kernels.jit import F2, F3, I1, I2, OutF2, Shape, borrowing, helper, kernel
 
-Words3: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 3)]
-OutWords2: TypeAlias = Annotated[NDArray[np.int32], Shape("int32", 2, written=True)]
-OutI2: TypeAlias = Annotated[NDArray[np.int64], Shape("int64", 2, written=True)]
+Words3 = Annotated[NDArray[np.int32], Shape("int32", 3)]
+OutWords2 = Annotated[NDArray[np.int32], Shape("int32", 2, written=True)]
+OutI2 = Annotated[NDArray[np.int64], Shape("int64", 2, written=True)]
 
 
 @helper

@@ -26,7 +26,7 @@ class Columns:
     masks: Sequence[Flags]
 
     @classmethod
-    def of(cls, values: Sequence[Array], masks: Sequence[Flags | None]) -> "Columns":
+    def of(cls, values: Sequence[Array], masks: Sequence[Flags | None]) -> Columns:
         """A value is missing where it is NaN, or where a mask is false."""
         everywhere = np.ones(len(values[0]), bool)
         return cls(

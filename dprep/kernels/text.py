@@ -1,13 +1,13 @@
 """Loops over the bytes of strings."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dprep.kernels.jit import I1, U1, Shape, kernel
 
-Bytes: TypeAlias = Annotated[NDArray[np.uint8], Shape("uint8", 1)]
+Bytes = Annotated[NDArray[np.uint8], Shape("uint8", 1)]
 
 
 @kernel

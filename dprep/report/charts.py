@@ -53,7 +53,9 @@ def histograms(bins: Sequence[Row]) -> list[tuple[str, float, float, list[Bar]]]
 def _scaled(labels: Sequence[str], counts: Sequence[int]) -> list[Bar]:
     """The least count still shows."""
     most = max(counts)
-    return list(map(Bar, (round(max(100 * n / most, 3), 1) for n in counts), labels, counts))
+    return list(
+        map(Bar, (round(max(100 * n / most, 3), 1) for n in counts), labels, counts, strict=True)
+    )
 
 
 def box(row: Row) -> list[float] | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import jinja2
 
 from dprep.data import arrays
 from dprep.data.types import Names
@@ -141,8 +142,6 @@ def _render(template: str, **values: Any) -> str:
 
 @functools.cache
 def _environment() -> Any:
-    import jinja2
-
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,

@@ -41,7 +41,7 @@ class Edges(Learnt):
     """The number of bins that was asked for, or 0."""
 
     @classmethod
-    def of(cls, cuts: Sequence[Floats | None], asked: int = 0) -> "Edges":
+    def of(cls, cuts: Sequence[Floats | None], asked: int = 0) -> Edges:
         """From inner edges, which may repeat; None for a column with no value."""
         edges = [[] if c is None else [[-np.inf], np.unique(c) + 0.0, [np.inf]] for c in cuts]
         return cls([np.concatenate([np.zeros(0), *each]) for each in edges], asked)
@@ -158,7 +158,9 @@ class BinWidth(BinStep):
 
     def fit(self, scope: Scope) -> Fit[Edges]:
         moments = yield Moments(scope.columns)
-        return Edges.of(list(map(self._cuts, moments.min[0], moments.max[0])), self.bins)
+        return Edges.of(
+            list(map(self._cuts, moments.min[0], moments.max[0], strict=True)), self.bins
+        )
 
     def _cuts(self, low: float, high: float) -> Floats | None:
         cuts = even_edges(np.array(low), np.array(high), self.bins)

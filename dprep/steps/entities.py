@@ -119,7 +119,7 @@ class LinkEntities(Step):
 
     @property
     def _blocking(self) -> Blocking:
-        keys = [key for rule in self.block for key in rule]
+        keys = [*rule for rule in self.block]
         methods = {name: self.compare.get(name, "exact") for name in (*self.compare, *keys)}
         return Blocking(self.block or ((),), methods)
 

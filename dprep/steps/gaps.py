@@ -59,7 +59,7 @@ class ImputeConstant(ColumnStep):
     examples = ({"value": 0}, {"value": {"city": "unknown", "sunny": False, "visits": 0.5}})
 
     @model_validator(mode="after")
-    def _names_columns_once(self) -> "ImputeConstant":
+    def _names_columns_once(self) -> ImputeConstant:
         if isinstance(self.value, dict) and self.columns is not None:
             raise ValueError("value names the columns already, so leave out columns")
         return self
@@ -117,7 +117,7 @@ def _fill(name: str, value: Any, type_: pa.DataType) -> pa.Array:
             fill = converted(name, arrays.texts([as_written(value)]), type_).cast(type_)
         if not arrays.missing_in(fill)[0]:
             return fill
-    except (Error, ValueError, pa.ArrowException):
+    except Error, ValueError, pa.ArrowException:
         pass
     raise JobError(
         f"column {name!r} holds {type_}, which {value!r:.80} does not fit. Give each column its "

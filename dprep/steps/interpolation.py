@@ -41,13 +41,13 @@ class Gaps:
     """For each of those, the next of the points."""
 
     @classmethod
-    def of(cls, series: Series, missing: Flags) -> "Gaps":
+    def of(cls, series: Series, missing: Flags) -> Gaps:
         """All gaps of a column."""
         points, rows = np.flatnonzero(~missing), np.flatnonzero(missing)
         bounds = np.searchsorted(points, series.bounds)
         return cls(series, points, bounds, rows, rows - np.arange(len(rows)))
 
-    def only(self, kept: Flags) -> "Gaps":
+    def only(self, kept: Flags) -> Gaps:
         """Some of the missing cells."""
         return Gaps(self.series, self.points, self.bounds, self.rows[kept], self.right[kept])
 

@@ -32,7 +32,7 @@ class NestedEdges(Edges):
     @cached_property
     def hierarchies(self) -> list[dict[str, Any]]:
         """For each column: its levels' labels, nested, down to each bin's code."""
-        return list(map(_hierarchy, self.edges, self.depths))
+        return list(map(_hierarchy, self.edges, self.depths, strict=True))
 
     def table(self, columns: Names) -> pa.Table:
         depths = np.concatenate([each[1:] for each in self.depths])

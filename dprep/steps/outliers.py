@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
+lazy from scipy.special import chdtri
 
 from dprep.data.block import Block
 from dprep.data.groups import Keys
@@ -216,8 +217,6 @@ class OutliersMahalanobis(RowOutliers):
     examples = ({}, {"columns": ["temp", "humid"], "by": "city", "threshold": 2, "action": "clip"})
 
     def fit(self, scope: Scope) -> Fit[Ellipsoid]:
-        from scipy.special import chdtri
-
         width = len(scope.columns)
         # Moments refuse infinities, and tell of empty columns, which leave no row complete.
         moments, found = yield Moments(scope.columns), CompleteRows(scope.columns, by=self.by)

@@ -73,7 +73,7 @@ class Layout:
     """The same for each bucket."""
 
     @classmethod
-    def of(cls, keys: Keys, rows: Ints, load: Array) -> "Layout":
+    def of(cls, keys: Keys, rows: Ints, load: Array) -> Layout:
         """So many rows for each series, which take so many bytes to build."""
         starts, loads = (np.concatenate([[0], np.cumsum(each)]) for each in (rows, load))
         even = np.linspace(0, loads[-1], int(2 * loads[-1] // budget().bucket_bytes) + 2)

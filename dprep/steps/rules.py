@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.casting import as_text
-from dprep.data.groups import Groups, Keys
+from dprep.data.groups import Groups
 from dprep.data.source import Source
 from dprep.data.types import Flags, Ints, Names, kind_of, visible
 from dprep.errors import Error, JobError, blame, counted, listed
@@ -29,7 +29,7 @@ BROKEN = "broken_rules"
 
 
 def _together(names: Iterable[Iterable[str]]) -> Names:
-    return tuple(dict.fromkeys(name for each in names for name in each))
+    return tuple(dict.fromkeys([*each for each in names]))
 
 
 class Formula(NamedTuple):
@@ -154,12 +154,6 @@ class Breaches(Summary[BreachState]):
     def merge(self, a: BreachState, b: BreachState) -> BreachState:
         first = (left or right for left, right in zip(a.first, b.first, strict=True))
         return BreachState(a.rows + b.rows, tuple(first))
-
-    def select(self, state: BreachState, positions: Ints) -> BreachState:
-        return state
-
-    def finish(self, keys: Keys, state: BreachState) -> BreachState:
-        return state
 
 
 def _described(row: Block) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
+lazy from scipy.special import ndtr, ndtri
 
 from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Names
@@ -170,16 +171,12 @@ class ScaleQuantile(InvertibleStep):
         place[x <= low] = 0
         if self.distribution == "uniform":
             return place
-        from scipy.special import ndtri
-
         scores: Floats = ndtri(place.clip(_TAIL, 1 - _TAIL))
         scores[(x == low) & (low == high)] = 0
         return scores
 
     def backward(self, y: Floats, learnt: Lookup) -> Array:
         if self.distribution == "normal":
-            from scipy.special import ndtr
-
             y = ndtr(y)
             y = np.where(np.minimum(y, 1 - y) < 1.00001 * _TAIL, y.round(), y)
         steps = learnt.pick("steps")

@@ -112,7 +112,7 @@ class PartitionStep(Step):
     def _last_ranks(self, count: Ints, *_: Any) -> Ints:
         return np.maximum(self._through(count[:, 0]) - 1, 0)[:, None]
 
-    def _dealer(self, strata: Ints) -> "Dealer":
+    def _dealer(self, strata: Ints) -> Dealer:
         streams = draws.stream_keys(self.seed, self.step_name(), len(strata))
         return Dealer(self.shared(strata), streams if self.shuffle else None)
 
@@ -154,7 +154,7 @@ def _ticks(times: Sequence[int | float | str], type_: pa.DataType) -> Array:
             if zone and not re.search(r":\d\d(\.\d+)?(Z|[+-][\d:]+)$", str(time)):
                 text = pc.assume_timezone(text.cast(pa.timestamp(type_.unit)), zone)
             ticks.append(arrays.to_numpy(text.cast(type_))[0])
-        except (ValueError, pa.ArrowException):
+        except ValueError, pa.ArrowException:
             raise JobError(
                 f"at: {time!r} is no {type_}. Write a time as 2026-03-01 or 2026-03-01T12:00."
             ) from None

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
+lazy from scipy.special import chdtri
 
 from dprep.data.types import Floats, Names
 from dprep.kernels.cuts import chimerge
@@ -49,7 +50,7 @@ class BinEntropy(SupervisedStep, BinStep):
         stop = Stop(self.max_bins, self.max_info)
         bins = yield from entropy_bins(scope.columns, self.target_in(scope), stop)
         asked = self.max_bins if self.max_info is None else None
-        return Edges.of(list(map(_cuts, scope.columns, bins)), asked or 0)
+        return Edges.of(list(map(_cuts, scope.columns, bins, strict=True)), asked or 0)
 
 
 @register
@@ -84,7 +85,9 @@ class BinChiMerge(SupervisedStep, BinStep):
     def fit(self, scope: Scope) -> Fit[Edges]:
         start = self._quantile_bins if self.start_bins else self._distinct_values
         found = yield from start(scope.columns, Classes(by=(self.target_in(scope),)))
-        return Edges.of(list(map(_cuts, scope.columns, map(self._merged, found))), self.min_bins)
+        return Edges.of(
+            list(map(_cuts, scope.columns, map(self._merged, found), strict=True)), self.min_bins
+        )
 
     def _distinct_values(self, columns: Names, target: Classes) -> Fit[list[Intervals]]:
         classes, rows = yield target
@@ -104,8 +107,6 @@ class BinChiMerge(SupervisedStep, BinStep):
         return found
 
     def _merged(self, intervals: Intervals) -> Intervals:
-        from scipy.special import chdtri
-
         count, classes = intervals.counts.shape
         limits = chdtri(classes - 1, self.alpha), self.min_bins, self.max_bins or count
         return intervals.joined(chimerge(intervals.counts.astype(float), *limits) > 0)

@@ -148,7 +148,7 @@ class Cast(Step):
             old, new = scope.types[name], self._type(name, scope)
             try:
                 converted(name, pa.nulls(1, old), new)
-            except (pa.ArrowException, Error):
+            except pa.ArrowException, Error:
                 raise JobError(
                     f"column {name!r} holds {old}, which cannot be cast to {new}. Use derive."
                 ) from None

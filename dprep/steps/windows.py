@@ -36,7 +36,7 @@ class Windows:
     """The rows whose window reaches beyond an end of their series."""
 
     @classmethod
-    def of(cls, series: Series, before: Within, after: Within | None) -> "Windows":
+    def of(cls, series: Series, before: Within, after: Within | None) -> Windows:
         """The windows that reach so far."""
         t = series.times if before.timed else series.rank
         ahead = after.distance if after else -1

@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+lazy from distributed import Reschedule, get_worker, secede
+lazy from distributed.worker import WORKER_ANY_RUNNING
+
 from dprep.engine.runners import Cluster, Graph, client_of
 from dprep.errors import Error, JobError, counted, without_secrets
 from dprep.job import Job
@@ -30,9 +33,6 @@ class Order:
 
 def drive(order: Order) -> None:
     """Run the job, unless it has ended, and leave its ending in its results."""
-    from distributed import Reschedule, get_worker, secede
-    from distributed.worker import WORKER_ANY_RUNNING
-
     if order.submission.has_ended():
         return
     secede()  # or a cluster of one thread would have none left for the job's tasks

@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+lazy from distributed import fire_and_forget
+
 from dprep.engine.runners import Cluster, client_of
 from dprep.errors import writing
 from dprep.job import Job
@@ -19,8 +21,6 @@ _PRIORITY = 1000
 
 def send(job: Job, scheduler: str) -> Found:
     """Check the job and the cluster, and return once the scheduler has taken the job over."""
-    from distributed import fire_and_forget
-
     with client_of(scheduler) as client:
         cluster = Cluster(client)
         opened = check(job, cluster)

@@ -18,7 +18,7 @@ class CoMoments(NamedTuple):
     scatter: Floats
 
     @classmethod
-    def of(cls, x: Floats, groups: Groups) -> "CoMoments":
+    def of(cls, x: Floats, groups: Groups) -> CoMoments:
         """The state of a complete matrix of shape (columns, rows)."""
         rows = groups.sizes.astype(float)
         divisor = np.maximum(rows, 1)[:, None]
@@ -28,7 +28,7 @@ class CoMoments(NamedTuple):
             residue = first / divisor
             return cls(rows, mean, residue, second - outer(first, residue))
 
-    def merge(self, other: "CoMoments") -> "CoMoments":
+    def merge(self, other: CoMoments) -> CoMoments:
         """The state of both sets of rows."""
         rows = self.rows + other.rows
         share = other.rows / np.maximum(rows, 1)

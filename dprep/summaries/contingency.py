@@ -37,7 +37,7 @@ class Contingency(NamedTuple):
     observed: Ints
 
     @classmethod
-    def of(cls, cells: Counted) -> "Contingency":
+    def of(cls, cells: Counted) -> Contingency:
         """From the counts of each pair of values."""
         a, b = cells.keys.values
         both = np.flatnonzero(~arrays.missing_in(a) & ~arrays.missing_in(b))
@@ -62,7 +62,7 @@ class Contingency(NamedTuple):
         a, b = len(left.rows) - 1, len(right.rows) - 1
         if not a * b:
             return n, 0, 0, np.nan
-        return n, statistic, a * b, min(np.sqrt(statistic / n / min(a, b)), 1)
+        return n, float(statistic), a * b, min(float(np.sqrt(statistic / n / min(a, b))), 1)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,12 @@ from dprep.kernels import windows
 from dprep.summaries.extents import Extent
 from dprep.summary import Grouped, Summary
 
-S = TypeVar("S")
 WINDOW_LIMIT = 64 * 2**20
 """The bytes that one window may take, in all its columns."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Edges(Summary[S]):
+class Edges[S](Summary[S]):
     """The state of each series at one end of some rows, for a `Scan` to hand on."""
 
     types: Types

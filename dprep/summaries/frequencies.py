@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ from dprep.movement import Exchange
 from dprep.summaries.counts import Counted, Counts
 from dprep.summary import Fit, TooLargeError
 
-T = TypeVar("T")
 _ROWS = HIDDEN + "rows"
 _ENTRY_BYTES = 96
 """An allowance for one key, with its count and its place in a hash table."""
@@ -33,7 +32,7 @@ class FewCounts(Counts):
     tentative = True
 
 
-def count_values(
+def count_values[T](
     by: Names, digest: Callable[[Counted], T], route: Callable[[Keys], list[pa.Array]] | None = None
 ) -> Fit[list[T]]:
     """`digest` of each of several shares of the keys of `by`, with their full counts.
@@ -59,7 +58,7 @@ def _thinned(
     return rows, buckets_of(route(groups.keys) if route else groups.keys.values, buckets)
 
 
-def _summed(by: Names, digest: Callable[[Counted], T], bucket: int, rows: Block) -> T:
+def _summed[T](by: Names, digest: Callable[[Counted], T], bucket: int, rows: Block) -> T:
     groups = Groups.of(rows, by)
     counts = np.bincount(groups.codes, rows.floats(_ROWS), len(groups)).astype(np.int64)
     return digest(Counted(groups.keys, counts))
@@ -99,7 +98,7 @@ class Tally(NamedTuple):
     mode_rows: int
 
     @classmethod
-    def total(cls, shares: "list[Tally]") -> "Tally":
+    def total(cls, shares: list[Tally]) -> Tally:
         """Of shares that have no value in common."""
         best = [share for share in shares if share.mode_rows == max(s.mode_rows for s in shares)]
         values = pa.concat_arrays([share.mode for share in best]).sort()
@@ -119,9 +118,7 @@ def tally_numbers(types: Types) -> Fit[list[Tally]]:
     )
     buckets = ((len(types) - 1) // together + 1) << depth
     scatter, work = partial(_runs, tuple(types), depth, together), partial(_tallied, types)
-    shares = [
-        each for bucket in (yield Exchange(tuple(types), buckets, scatter, work)) for each in bucket
-    ]
+    shares = [*bucket for bucket in (yield Exchange(tuple(types), buckets, scatter, work))]
     by_column = [[Tally(0, canonical(pa.nulls(0, type_)), 0)] for type_ in types.values()]
     for column, tally in shares:
         by_column[column].append(tally)

@@ -64,9 +64,6 @@ class Histogram(Summary[Bins]):
             np.where((b.rows == 0) | (a.rows > 0) & (a.high > b.high), a.high, b.high),
         )
 
-    def finish(self, keys: Keys, state: Bins) -> Bins:
-        return state
-
 
 def histogram(columns: Names, groups: Keys, edges: Floats) -> Fit[Bins]:
     """The bins of each group, and of all rows if the edges have a last row for those."""
@@ -118,7 +115,7 @@ class Lookup(NamedTuple):
         codes = np.zeros(len(x), np.int64) if self.codes is None else self.codes
         return binned.locate(x, codes, self.arrays["edges"])
 
-    def take(self, rows: Ints) -> "Lookup":
+    def take(self, rows: Ints) -> Lookup:
         """The same for some of the rows."""
         return self if self.codes is None else Lookup(self.arrays, self.codes[rows])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from dprep.kernels.cuts import count_cells
 from dprep.summaries.narrowing import from_bits, ordered_bits
 from dprep.summary import Summary
 
-S = TypeVar("S")
 _INFINITY = int(np.array(np.inf).view(np.int64))
 
 
@@ -30,31 +29,29 @@ class Intervals(NamedTuple):
     """Of shape (intervals, classes)."""
 
     @classmethod
-    def starting(cls, knots: Ints) -> "Intervals":
+    def starting(cls, knots: Ints) -> Intervals:
         """All floats, not yet counted, with a new interval at each knot."""
         low = np.sort(np.append(knots[knots <= _INFINITY], -_INFINITY))
         low = low[np.append(True, low[1:] > low[:-1])]
         return cls(low, np.append(low[1:] - 1, _INFINITY), np.zeros((len(low), 0)))
 
     @classmethod
-    def of(
-        cls, values: Floats, which: Ints, codes: Array, classes: int, dtype: type
-    ) -> "Intervals":
+    def of(cls, values: Floats, which: Ints, codes: Array, classes: int, dtype: type) -> Intervals:
         """One for each distinct value, given each row's value and class."""
         counts = np.bincount(which * classes + codes, minlength=len(values) * classes)
         return cls(bits := ordered_bits(values), bits, counts.astype(dtype).reshape(-1, classes))
 
     @classmethod
-    def sorted(cls, *parts: "Intervals") -> "Intervals":
+    def sorted(cls, *parts: Intervals) -> Intervals:
         """Several lists as one."""
         joined = cls(*map(np.concatenate, zip(*parts, strict=True)))
         return joined.take(np.argsort(joined.low, kind="stable"))
 
-    def take(self, positions: Ints) -> "Intervals":
+    def take(self, positions: Ints) -> Intervals:
         """Some of the intervals."""
         return Intervals(*(each.take(positions, axis=0) for each in self))
 
-    def joined(self, begins: Flags) -> "Intervals":
+    def joined(self, begins: Flags) -> Intervals:
         """Each interval that `begins` marks, merged with those that follow until the next."""
         if begins.all():
             return self
@@ -85,7 +82,7 @@ class Cells(NamedTuple):
         np.add.at(totals, self.wrapped, 256**self.counts.itemsize)
         return totals
 
-    def widened(self) -> "Cells":
+    def widened(self) -> Cells:
         """The same with counts of 16 bits."""
         if self.counts.itemsize == 2:
             return self
@@ -104,7 +101,7 @@ class Ranges:
     """The first cell of each range, and then how many cells there are."""
 
     @classmethod
-    def of(cls, intervals: Intervals, parts: Ints) -> "Ranges":
+    def of(cls, intervals: Intervals, parts: Ints) -> Ranges:
         """`parts` is SKIP, FETCH, or about how many cells to make."""
         opened = np.flatnonzero((parts > 0) | (np.diff(parts, prepend=0) != 0))
         low, high, parts = intervals.low[opened], intervals.high[opened], parts[opened]
@@ -148,19 +145,8 @@ class Ranges:
         return Intervals(np.maximum(low, least), high, counts.take(held, axis=0))
 
 
-@dataclass(frozen=True, eq=False)
-class _Ungrouped(Summary[S]):
-    """A summary of all rows, whose state is its answer."""
-
-    def select(self, state: S, positions: Ints) -> S:
-        return state
-
-    def finish(self, keys: Keys, state: S) -> S:
-        return state
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _ByClass(_Ungrouped[S]):
+class _ByClass[S](Summary[S]):
     classes: Keys
 
     @property
@@ -180,7 +166,7 @@ class Opening(_ByClass[list[Cells]]):
         return [each.count(block.floats(name), codes, len(self.classes)) for name, each in pairs]
 
     def merge(self, a: list[Cells], b: list[Cells]) -> list[Cells]:
-        return list(map(_added, a, b))
+        return list(map(_added, a, b, strict=True))
 
 
 def _added(a: Cells, b: Cells) -> Cells:
@@ -212,7 +198,7 @@ class Distinct(_ByClass[list[Intervals]]):
 
     def merge(self, a: list[Intervals], b: list[Intervals]) -> list[Intervals]:
         state: list[Intervals] = []
-        for both in map(Intervals.sorted, a, b):
+        for both in map(Intervals.sorted, a, b, strict=True):
             begins = np.diff(both.low, prepend=-_INFINITY - 1) != 0
             self._check(state, int(begins.sum()))
             state.append(both.joined(begins))
@@ -242,7 +228,7 @@ class Sampled(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Glimpse(_Ungrouped[Sampled]):
+class Glimpse(Summary[Sampled]):
     """An even share of each block's rows. It depends on the cut, so it may only guide a search."""
 
     def partial(self, block: Block, groups: Groups) -> Sampled:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+lazy from scipy.special import betainc, ndtri, stdtrit
 
 from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
@@ -17,8 +18,6 @@ from dprep.summary import Fit
 
 def jackknife(statistic: Statistic, confidence: float) -> Fit[Estimates]:
     """One pass for the mean, and two for the others."""
-    from scipy.special import stdtrit
-
     if statistic.name == "median":
         return (yield from _of_median(statistic, confidence))
     groups, moments = yield from statistic.moments()
@@ -139,8 +138,6 @@ def _median_ranks(confidence: float, count: Ints) -> Ints:
 
 def _interval_rank(confidence: float, count: Ints) -> Ints:
     """The last rank that lies above the true median seldom enough, or -1 if none does."""
-    from scipy.special import betainc, ndtri
-
     (n, place), tail = np.unique_inverse(count), (1 - confidence) / 2
     start = np.maximum(n / 2 + ndtri(tail) * np.sqrt(n) / 2 - 4, 0).astype(np.int64)
     tried = start[:, None] + np.arange(16)

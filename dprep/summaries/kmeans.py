@@ -93,7 +93,7 @@ class Tally(NamedTuple):
     farthest: Floats
 
     @classmethod
-    def of(cls, x: Floats, copies: Floats, found: tuple[Ints, Floats], centres: Floats) -> "Tally":
+    def of(cls, x: Floats, copies: Floats, found: tuple[Ints, Floats], centres: Floats) -> Tally:
         """The tally of (columns, rows) `x`, given what `nearest` found."""
         totals = clusters.tally(x, copies, *found, centres.reshape(-1, len(x)))
         return cls(*(each.reshape(*centres.shape[:2], *each.shape[1:]) for each in totals))
@@ -120,9 +120,6 @@ class Nearest(Summary[Tally]):
         farthest = np.where(later[..., None], b.farthest, a.farthest)
         totals = a.rows + b.rows, a.sums + b.sums, a.squares + b.squares
         return Tally(*totals, np.maximum(a.reach, b.reach), farthest)
-
-    def finish(self, keys: Keys, state: Tally) -> Tally:
-        return state
 
 
 class _Found(NamedTuple):

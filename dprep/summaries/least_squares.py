@@ -128,7 +128,7 @@ def solve(factors: Factors, ridge: float = 0) -> Solution:
         collinear[:, j] = lost = factor[:, j, j] <= (0 if ridge else least)
         if lost.any():  # give it a row of its own, so that its row's share goes to later terms
             factor[lost, :, j] = 0
-            own = np.broadcast_to(np.eye(1, width + 1, j), (lost.sum(), 1, width + 1))
+            own = np.broadcast_to(np.eye(1, width + 1, j), (int(lost.sum()), 1, width + 1))
             factor[lost] = triangle(factor[lost], own)
         inverse[:, :j, j], inverse[:, j, j] = -parts, 1
         inverse[:, :, j] *= (~lost / factor[:, j, j])[:, None]

@@ -10,7 +10,6 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.columns import is_subsequence
 from dprep.data.groups import Groups, Keys, canonical
-from dprep.data.types import Ints
 from dprep.errors import Error
 from dprep.summaries.counts import Counted, Counts, CountState
 from dprep.summary import Summary, TooLargeError
@@ -67,9 +66,6 @@ class CategoryOrder(Summary[OrderState]):
     def merge(self, a: OrderState, b: OrderState) -> OrderState:
         new = (each for each in b.dictionaries if each not in a.dictionaries)
         return OrderState((*a.dictionaries, *new))
-
-    def select(self, state: OrderState, positions: Ints) -> OrderState:
-        return state
 
     def finish(self, keys: Keys, state: OrderState) -> Keys:
         fullest = max(state.dictionaries, key=len, default=arrays.texts([]))

@@ -29,7 +29,7 @@ class MomentState(NamedTuple):
     """The sum of squared deviations from the mean."""
 
     @classmethod
-    def constant(cls, count: Floats, value: Floats) -> "MomentState":
+    def constant(cls, count: Floats, value: Floats) -> MomentState:
         """The state of `count` more copies of `value`, in rows that are already counted."""
         count = np.where(np.isnan(value), 0, count)
         value, zero = np.where(count > 0, value, 0), np.zeros_like(count)

@@ -121,12 +121,6 @@ class _Binning(Summary[Spread]):
             low, high, a.infinite + b.infinite, a.coarsened(exponent) + b.coarsened(exponent)
         )
 
-    def select(self, state: Spread, positions: Ints) -> Spread:
-        return state
-
-    def finish(self, keys: Keys, state: Spread) -> Spread:
-        return state
-
 
 def _extremes(slot: Ints, x: Floats, count: int) -> tuple[Floats, Floats]:
     if count == 1:
@@ -162,7 +156,7 @@ class _Cells:
         keep = (self.low[cell] <= ordered) & (ordered <= self.high[cell])
         return cell[keep], x[keep]
 
-    def take(self, cells: Array) -> "_Cells":
+    def take(self, cells: Array) -> _Cells:
         """Some of the cells."""
         return replace(self, place=self.place[cells], low=self.low[cells], high=self.high[cells])
 
@@ -210,12 +204,6 @@ class _Splitting(Summary[_Split]):
 
     def merge(self, a: _Split, b: _Split) -> _Split:
         return _Split(a.counts + b.counts, np.minimum(a.low, b.low), np.maximum(a.high, b.high))
-
-    def select(self, state: _Split, positions: Ints) -> _Split:
-        return state
-
-    def finish(self, keys: Keys, state: _Split) -> _Split:
-        return state
 
 
 def narrow(values: Values, ranks: Callable[[Ints], Ints]) -> Fit[tuple[Ints, Floats]]:

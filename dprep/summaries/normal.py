@@ -65,7 +65,7 @@ class Normal:
         rows = np.bincount(groups.codes, weights, len(groups)).astype(float)
         return Expected(rows, *groups.products(x, np.zeros_like(centre)), *sums)
 
-    def maximise(self, sums: Expected) -> "Normal":
+    def maximise(self, sums: Expected) -> Normal:
         """The M step."""
         rows = np.maximum(sums.rows, 1)[:, None]
         shift = sums.first / rows
@@ -80,7 +80,7 @@ class Normal:
         distance = np.einsum("gjk,gjk->g", self.precision, sums.products)
         return np.asarray(-(units.sum(axis=1) + log_det + distance) / 2)
 
-    def take(self, groups: Ints) -> "Normal":
+    def take(self, groups: Ints) -> Normal:
         """The models of these groups, without working out their precision again."""
         taken = Normal(self.mean[groups], self.covariance[groups])
         vars(taken)["precision"] = self.precision[groups]
@@ -100,10 +100,7 @@ class Expectation(Summary[Expected]):
         return model.expect(block.matrix(self.columns), groups, np.ones(block.rows), model.mean)
 
     def merge(self, a: Expected, b: Expected) -> Expected:
-        return Expected(*map(np.add, a, b))
-
-    def finish(self, keys: Keys, state: Expected) -> Expected:
-        return state
+        return Expected(*map(np.add, a, b, strict=True))
 
 
 @dataclass(frozen=True)

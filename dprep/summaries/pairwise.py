@@ -11,6 +11,7 @@ from dprep.data.types import Floats, Names
 from dprep.summaries.comoments import CoMoments, outer
 from dprep.summaries.moments import Moments
 from dprep.summary import Fit, Summary
+lazy from dprep.kernels.pairwise import Columns, all_sums, pair_sums
 
 _CANCELLED = 1e-4
 """A pair that keeps less than this share of a column's squares is summed again by itself."""
@@ -53,8 +54,6 @@ class _PairMoments(Summary[CoMoments]):
     """The state has a second axis, for each column paired with itself and with each later one."""
 
     def partial(self, block: Block, groups: Groups) -> CoMoments:
-        from dprep.kernels.pairwise import Columns, all_sums, pair_sums
-
         left, right = np.triu_indices(len(self.columns))
         self.check_size(len(groups), 72 * len(left))
         sums, slow = np.zeros((len(groups), len(left), 8)), np.ones(len(left), bool)

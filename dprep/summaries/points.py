@@ -90,7 +90,7 @@ class PointSample(Summary[PointState]):
         is_new[1:] = (hashes[1:] != hashes[:-1]) | (codes[1:] != codes[:-1])
         first = np.flatnonzero(is_new)
         distinct = np.bincount(codes[first], minlength=count)
-        slots = np.arange(min(self._size(count), distinct.max(initial=0)))
+        slots = np.arange(min(self._size(count), int(distinct.max(initial=0))))
         self.check_size(count, 8 * len(slots) * (len(self.columns) + 2))
         held = slots < distinct[:, None]
         at = ((np.cumsum(distinct) - distinct)[:, None] + slots) * held

@@ -22,6 +22,7 @@ from dprep.errors import Error
 from dprep.kernels.triangles import TALL, TINY, from_products, triangle, triangles
 from dprep.summaries.moments import refuse_infinite
 from dprep.summary import Summary
+lazy from dprep.kernels.pairwise import Columns, complete_products
 
 
 class FactorState(NamedTuple):
@@ -42,7 +43,7 @@ class Factors:
     `factor[:, 1:, 1:]` is the factor of the centred terms. A constant column's terms are all 0.
     """
 
-    of: "RFactors"
+    of: RFactors
     groups: Keys
     rows: Floats
     factor: Floats
@@ -103,8 +104,6 @@ class RFactors(Summary[FactorState]):
         """For a few large groups, such as folds, sorting the rows would be most of the work."""
         if not self.target or self.degree > 1 or not 1 < len(groups) <= min(block.rows // TALL, 64):
             return None
-        from dprep.kernels.pairwise import Columns, complete_products
-
         columns = Columns.of(values, [block[name].mask() for name in self.variables])
         products = complete_products(columns, groups.codes, len(groups))
         if (products.diagonal(0, 1, 2) < TINY).any() or (factor := from_products(products)) is None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+lazy from scipy.special import ndtr, ndtri
 
 from dprep.data.budget import budget
 from dprep.data.groups import Keys
@@ -56,8 +57,6 @@ class Resampling:
         squares = np.maximum(np.vecdot(scaled, scaled)[..., None] - n * (bias / unit) ** 2, 0)
         se, shares = unit * np.sqrt(squares / (n - 1)), self._tails
         if skew is not None:
-            from scipy.special import ndtr, ndtri
-
             # Resamples that equal the estimate but for rounding count half, as ties do in SciPy.
             differ = abs(errors) > 1e-9 * se + 1e-15 * abs(estimate)
             above = (np.sign(errors) * differ).sum(axis=-1, keepdims=True)

@@ -35,9 +35,6 @@ class Gaps(Summary[GapState]):
     def merge(self, a: GapState, b: GapState) -> GapState:
         return GapState(a.rows + b.rows, a.missing + b.missing)
 
-    def finish(self, keys: Keys, state: GapState) -> GapState:
-        return state
-
 
 @dataclass(frozen=True)
 class Ends(Summary[list[pa.Array]]):
@@ -51,9 +48,6 @@ class Ends(Summary[list[pa.Array]]):
             _ends(pa.concat_arrays([x, y])) if len(x) and len(y) else x if len(x) else y
             for x, y in zip(a, b, strict=True)
         ]
-
-    def finish(self, keys: Keys, state: list[pa.Array]) -> list[pa.Array]:
-        return state
 
 
 def _distinct_enough(array: pa.Array) -> pa.Array:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.groups import Groups, Keys, canonical
+from dprep.data.groups import Groups, canonical
 from dprep.data.hashing import hash_values
 from dprep.data.types import Array, Ints, is_text, kind_of
 from dprep.summary import Summary
@@ -39,9 +39,6 @@ class Specimens(Summary[list[Specimen]]):
 
     def merge(self, a: list[Specimen], b: list[Specimen]) -> list[Specimen]:
         return [_merged(*pair) for pair in zip(a, b, strict=True)]
-
-    def finish(self, keys: Keys, state: list[Specimen]) -> list[Specimen]:
-        return state
 
 
 def _specimen(array: pa.Array) -> Specimen:

@@ -58,7 +58,7 @@ class TargetMoments(Moments):
     @classmethod
     def by_level(
         cls, name: str, target: str, has_classes: bool, folding: Folding | None
-    ) -> "TargetMoments":
+    ) -> TargetMoments:
         """The request for one column."""
         if has_classes:
             return cls(by=(name, target), folding=folding)
@@ -99,7 +99,7 @@ class Spreads(NamedTuple):
     squares: Floats
 
     @classmethod
-    def of(cls, found: MomentValues, levels: Keys, classes: Keys, folds: int) -> "Spreads":
+    def of(cls, found: MomentValues, levels: Keys, classes: Keys, folds: int) -> Spreads:
         """Of shape (folds, levels + 1, outputs), with the rows that have no level last."""
         keys, groups = found.groups.columns(), len(found.groups)
         _check_size(levels.names[0], 24 * folds * len(levels) * len(classes))
@@ -119,11 +119,11 @@ class Spreads(NamedTuple):
         share = rows / np.maximum(count, 1)
         return cls(count, share, rows * (1 - share))
 
-    def without(self, position: int) -> "Spreads":
+    def without(self, position: int) -> Spreads:
         """All but one place on the first axis."""
         return Spreads(*(np.delete(each, position, axis=0) for each in self))
 
-    def pooled(self) -> "Spreads":
+    def pooled(self) -> Spreads:
         """Merged along the first axis, about one of the means, so that equal ones stay equal."""
         count = self.rows.sum(axis=0)
         base = np.take_along_axis(self.mean, self.rows.argmax(axis=0, keepdims=True), axis=0)[0]

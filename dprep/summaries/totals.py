@@ -1,7 +1,7 @@
 """Statistics of the groups of some rows at hand, which can be merged with those of more rows."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from dprep.errors import Error
 from dprep.kernels import grouped
 from dprep.summaries.moments import Moments, MomentState
 
-Totals: TypeAlias = Mapping[tuple[str, str], Any]
+type Totals = Mapping[tuple[str, str], Any]
 """For a column and a kind of state, that state for each group."""
 
 NEEDS: Mapping[str, tuple[str, ...]] = {

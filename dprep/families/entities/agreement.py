@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from rapidfuzz import distance, process
 
 from dprep.data import arrays
 from dprep.data.block import Block
@@ -15,8 +16,8 @@ from dprep.data.groups import Groups, canonical
 from dprep.data.types import Array, Flags, Ints, is_text, plain
 from dprep.errors import Error
 
-Method: TypeAlias = Literal["exact", "jaro_winkler", "levenshtein", "numeric", "date"]
-Methods: TypeAlias = Mapping[str, Method]
+Method = Literal["exact", "jaro_winkler", "levenshtein", "numeric", "date"]
+Methods = Mapping[str, Method]
 
 LEVELS: dict[str, tuple[str, ...]] = {
     "exact": ("equal", "different"),
@@ -109,16 +110,12 @@ def unpacked(patterns: Ints, columns: int) -> Ints:
 
 
 def _jaro_winkler(a: Array, b: Array) -> list[Flags]:
-    from rapidfuzz import distance, process
-
     scorer = distance.JaroWinkler.similarity
     similarity = process.cpdist(a, b, scorer=scorer, score_cutoff=0.79, dtype=np.float64)
     return [similarity >= least - 1e-9 for least in (0.94, 0.88, 0.8)]
 
 
 def _levenshtein(a: Array, b: Array) -> list[Flags]:
-    from rapidfuzz import distance, process
-
     scorer = distance.Levenshtein.normalized_distance
     share = process.cpdist(a, b, scorer=scorer, score_cutoff=0.51, dtype=np.float64)
     near, edits = share <= 0.5, np.zeros(len(a), int)  # two edits make any short text any other

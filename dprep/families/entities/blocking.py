@@ -61,7 +61,7 @@ class Blocking:
             Exchange(rule, count, partial(self._counted, rule, count), partial(_largest, rule))
             for rule, count in zip(self.rules, buckets, strict=True)
         )
-        size, key = min((each for rule in found for each in rule), key=lambda p: (-p[0], p[1]))
+        size, key = min((*rule for rule in found), key=lambda p: (-p[0], p[1]))
         if size > most:
             raise Error(
                 f"{size:,} rows have {key}, which makes {_pairs(size):,} pairs, and a block may "
@@ -82,7 +82,7 @@ class Blocking:
             )
             for position, rule in enumerate(self.rules)
         )
-        return [each for rule in found for each in rule]
+        return [*rule for rule in found]
 
     def _counted(self, rule: Names, count: int, block: Block) -> tuple[Block, Ints]:
         groups = Groups.of(cleaned(block, {key: self.methods[key] for key in rule}), rule)

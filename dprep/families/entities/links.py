@@ -58,7 +58,7 @@ class Entities:
     firsts: Ints
 
     @classmethod
-    def joining(cls, shares: Sequence[Stored]) -> "Entities":
+    def joining(cls, shares: Sequence[Stored]) -> Entities:
         """Join the links of all buckets, transitively."""
         count = sum(share.load().shape[1] for share in shares)
         if (size := count * _LINK_BYTES) > budget().state_bytes:

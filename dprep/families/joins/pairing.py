@@ -18,7 +18,7 @@ from dprep.data.budget import budget
 from dprep.data.groups import Groups
 from dprep.data.source import Held, Source
 from dprep.data.types import Flags, Ints, Names, Types
-from dprep.families.joins.sides import Right, Sides, blank, buckets_by_key, gather_right
+from dprep.families.joins.sides import Right, Sides, buckets_by_key, gather_right
 from dprep.families.rebuilding import ROW, elsewhere, reporting, row_numbers, set_aside, sort_rows
 from dprep.movement import Exchange, Pile
 from dprep.summaries.counts import Ranking, rank_rows
@@ -164,7 +164,7 @@ class _Unmatched:
                     wanted[right.find(sides.left(left))] = True
             wanted[-1] = False
             rows = right.rows.filter(~wanted[right.find(sides.right(right.rows))])
-            left = blank(self.pairing.left_types, rows.rows).write(rows.only([ROW]).columns)
+            left = Block.blank(self.pairing.left_types, rows.rows).write(rows.only([ROW]).columns)
             made = sides.combined(left, sides.picked(rows, np.arange(rows.rows)))
             tally = Counter(unmatched_right=rows.rows)
             yield Block(made.only(columns).columns, made.rows, tally=tally)

@@ -167,9 +167,6 @@ class Gathered(Summary[Gathering]):
     def merge(self, a: Gathering, b: Gathering) -> Gathering:
         return self._capped(a.rows + b.rows, a.bytes + b.bytes, a.tables + b.tables)
 
-    def finish(self, keys: Keys, state: Gathering) -> Gathering:
-        return state
-
     def _capped(self, rows: int, size: float, tables: tuple[pa.Table, ...]) -> Gathering:
         return Gathering(rows, size, tables if size <= self.most_bytes else ())
 
@@ -180,10 +177,5 @@ def gather_right(sides: Sides) -> Fit[tuple[Gathering, Right | None]]:
     found: Gathering = yield Elsewhere(sides.table, request)
     if found.bytes > request.most_bytes:
         return found, None
-    blocks = list(map(Block.of, found.tables)) or [blank(sides.right_types, 0)]
+    blocks = list(map(Block.of, found.tables)) or [Block.blank(sides.right_types)]
     return found._replace(tables=()), Right(sides, Block.join(blocks))
-
-
-def blank(types: Types, rows: int) -> Block:
-    """So many rows with nothing in them."""
-    return Block({}, rows).write({name: pa.nulls(rows, type_) for name, type_ in types.items()})

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy.optimize import linear_sum_assignment
 
 from dprep.data import arrays
 from dprep.data.types import Floats, Types, kind_of, plain, visible
@@ -37,8 +38,6 @@ class Match(NamedTuple):
 
 def match_columns(scope: Scope, table: str, threshold: float) -> Fit[list[Match]]:
     """The pairs whose scores pass the threshold by the most in all, in the order of the columns."""
-    from scipy.optimize import linear_sum_assignment
-
     sides = [_matchable(types) for types in (scope.types, scope.tables[table])]
     ours, theirs = map(tuple, sides)
     left, right = yield Specimens(ours), Elsewhere(table, Specimens(theirs))

@@ -24,7 +24,7 @@ _SYNONYMS = [
 def name_likeness(ours: Sequence[str], theirs: Sequence[str]) -> Floats:
     """From 0 to 1 for each pair: the share of the words of each name that the other has too."""
     left, right = [_words(name) for name in ours], [_words(name) for name in theirs]
-    known = [sorted({word for words in side for word in words}) for side in (left, right)]
+    known = [sorted({*words for words in side}) for side in (left, right)]
     alike = np.array([[_word_likeness(a, b) for b in known[1]] for a in known[0]])
     has = _holding(left, known[0]), _holding(right, known[1])
     both = (_covered(alike, *has) + _covered(alike.T, *has[::-1]).T) / 2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from scipy.sparse import csr_array
 
 from dprep.data import arrays
 from dprep.data.casting import as_text
@@ -79,8 +80,6 @@ def _letters(specimen: Specimen) -> tuple[Array, Array]:
 
 def _shared(left: Side, right: Side, features: Callable[[Specimen], tuple[Array, Array]]) -> Floats:
     """Bhattacharyya's coefficient of the frequencies of some features."""
-    from scipy.sparse import csr_array
-
     keys, weights = zip(*map(features, [*left, *right]), strict=True)
     known, places = np.unique(np.concatenate(keys), return_inverse=True)
     rows = np.repeat(np.arange(len(keys)), list(map(len, keys)))
@@ -99,11 +98,11 @@ class _Curve(NamedTuple):
     """As many independent rows would tell as much."""
 
     @classmethod
-    def of(cls, specimen: Specimen) -> "_Curve":
+    def of(cls, specimen: Specimen) -> _Curve:
         values = arrays.to_floats(specimen.values)
         order, weights = np.argsort(values), specimen.counts / specimen.counts.sum()
         size = specimen.counts.sum() if len(values) < KEPT else 1 / np.sum(weights**2)
-        return cls(values[order], np.append(0, np.cumsum(weights[order])), size)
+        return cls(values[order], np.append(0, np.cumsum(weights[order])), float(size))
 
     def at(self, points: Floats) -> Floats:
         return self.shares[np.searchsorted(self.values, points, "right")]

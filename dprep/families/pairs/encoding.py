@@ -98,7 +98,7 @@ class Extremes(NamedTuple):
     low: Floats
     high: Floats
 
-    def merge(self, other: "Extremes") -> "Extremes":
+    def merge(self, other: Extremes) -> Extremes:
         """The state of both sets of rows."""
         return Extremes(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
 
@@ -122,6 +122,3 @@ class Spread(Summary[Extremes | CoMoments]):
 
     def merge(self, a: Extremes | CoMoments, b: Extremes | CoMoments) -> Extremes | CoMoments:
         return a.merge(b)  # type: ignore[arg-type]
-
-    def finish(self, keys: Keys, state: Extremes | CoMoments) -> Extremes | CoMoments:
-        return state

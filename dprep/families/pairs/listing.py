@@ -39,7 +39,7 @@ class Rows(NamedTuple):
     """If the points are shuffled, the place of each in the block. The ids are not shuffled."""
 
     @classmethod
-    def of(cls, encoding: Encoding, id_: str | None, shuffle: bool, block: Block) -> "Rows":
+    def of(cls, encoding: Encoding, id_: str | None, shuffle: bool, block: Block) -> Rows:
         """A block's rows."""
         ids = None if id_ is None else pa.concat_arrays([block[id_].arrow()])
         if not shuffle:

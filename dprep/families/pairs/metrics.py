@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from dprep.data.types import Floats, Kind
 from dprep.families.pairs.points import Points, fold
+lazy from dprep.kernels import distances
 
-MetricName: TypeAlias = Literal[
+MetricName = Literal[
     "euclidean",
     "manhattan",
     "minkowski",
@@ -41,7 +42,7 @@ class Measure:
     """For Gower: the columns that do not count for a pair if both have 0."""
 
     @property
-    def metric(self) -> "Metric":
+    def metric(self) -> Metric:
         """Its declaration."""
         return METRICS[self.name]
 
@@ -132,8 +133,6 @@ def _extreme(term: str, measure: Measure, x: Points, y: Points) -> Floats:
 
 
 def _angle(measure: Measure, x: Points, y: Points) -> Floats:
-    from dprep.kernels import distances
-
     centred = measure.metric.space == "shape"
     u, v = (x.shape, y.shape) if centred else (x.direction, y.direction)
     angles = fold("angles", u, v, rounding(u))

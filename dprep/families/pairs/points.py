@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dprep.data.types import Array, Flags, Floats
+lazy from dprep.kernels import distances
 
 TILE = 128, 1024
 """The left and right points measured at a time, so that their distances stay in the cache."""
@@ -27,7 +28,7 @@ class Points:
         """The number of columns."""
         return len(self.values)
 
-    def tiles(self, size: int) -> Iterator[tuple[slice, "Points"]]:
+    def tiles(self, size: int) -> Iterator[tuple[slice, Points]]:
         """So many points at a time, with their place."""
         for start in range(0, len(self), size):
             at = slice(start, min(start + size, len(self)))
@@ -49,12 +50,12 @@ class Points:
         return bool(((self.values == 0) | (self.values == 1)).all())
 
     @cached_property
-    def present(self) -> "Points":
+    def present(self) -> Points:
         """A bit for each value that is not missing."""
         return _bits(self.values == self.values)
 
     @cached_property
-    def zeros(self) -> "Points":
+    def zeros(self) -> Points:
         """A bit for each 0."""
         return _bits(self.values == 0)
 
@@ -64,12 +65,12 @@ class Points:
         return np.array(np.add.accumulate(self.values)[-1])
 
     @cached_property
-    def filled(self) -> "Points":
+    def filled(self) -> Points:
         """With 0 in the gaps."""
         return Points(np.nan_to_num(self.values)) if self.has_gaps else self
 
     @cached_property
-    def direction(self) -> "Points":
+    def direction(self) -> Points:
         """Scaled so that the squared distance of two points is 1 - cosine; NaN if there is a gap.
 
         The zero vector points along an axis of its own.
@@ -79,7 +80,7 @@ class Points:
         return Points(scaled / np.sqrt(2 * Points(scaled * scaled).total))
 
     @cached_property
-    def shape(self) -> "Points":
+    def shape(self) -> Points:
         """The direction of each point once its own mean is taken off."""
         shifted = self.values - self.values[0]
         return Points(shifted - Points(shifted).total / self.width).direction
@@ -87,8 +88,6 @@ class Points:
 
 def fold(term: str, x: Points, y: Points, p: float = 0, weights: Floats | float = 1) -> Floats:
     """For each pair, the total over the columns of one of `kernels.distances.Term`."""
-    from dprep.kernels import distances
-
     out = np.empty((-(-len(x) // 4) * 4, 8 * len(y.panels)))
     weights = np.full(x.width, weights, float)
     distances.fold(distances.Term[term].value, x.panels, y.panels, weights, p, out)

@@ -9,6 +9,7 @@ from dprep.data.types import Floats, Ints
 from dprep.families.pairs.metrics import Measure
 from dprep.families.pairs.points import TILE, Points
 from dprep.families.pairs.sieve import Sieve
+lazy from dprep.kernels import nearest
 
 NOBODY = np.iinfo(np.int64).max
 """The row of a neighbour that was not found."""
@@ -21,7 +22,7 @@ class Candidates(NamedTuple):
     numbers: Ints
 
     @classmethod
-    def shuffled(cls, values: Floats) -> "Candidates":
+    def shuffled(cls, values: Floats) -> Candidates:
         """In a sorted table, each row on the way to a query would be its nearest so far."""
         order = np.random.default_rng(0).permutation(values.shape[1])
         return cls(values.take(order, axis=1), order)
@@ -53,26 +54,19 @@ def search(
     `other_than` is a row for each query to pass over, and `having` a column that its neighbours
     must have.
     """
-    from dprep.kernels import nearest
-
     best = np.full((len(queries), k), np.inf if max_distance is None else max_distance, float)
     rows, bars = np.full(best.shape, NOBODY), np.full((len(queries), 2), -1)
     for column, given in enumerate([other_than, having]):
         bars[:, column] = -1 if given is None else given
     sieve, tiles = Sieve.of(measure, queries), list(queries.tiles(TILE[0]))
-
-    def measure_all(first: int, points: Points, numbers: Ints) -> None:
-        for at, y in points.tiles(TILE[1]):
-            for whole, x in tiles[first // TILE[0] :]:
-                own = slice(max(whole.start, first), whole.stop)
-                tile = measure.between(x, y)[own.start - whole.start :]
-                nearest.keep(tile, y.panels, numbers[at], bars[own], best[own], rows[own])
-
     for values, numbers in candidates:
         for at, points in Points(values).tiles(sieve.size if sieve else TILE[1]):
             inputs = sieve and sieve.inputs(points)
             done = nearest.sift(*inputs, numbers[at], bars, best, rows) if inputs else 0
-            if done < len(queries):
-                measure_all(done, points, numbers[at])
+            for some, y in points.tiles(TILE[1]) if done < len(queries) else ():
+                for whole, x in tiles[done // TILE[0] :]:
+                    own = slice(max(whole.start, done), whole.stop)
+                    tile = measure.between(x, y)[own.start - whole.start :]
+                    nearest.keep(tile, y.panels, numbers[at][some], bars[own], best[own], rows[own])
     order = np.lexsort((rows, best))
     return Nearest(np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1))

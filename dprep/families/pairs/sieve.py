@@ -38,7 +38,7 @@ class Sieve:
     """The steps in a unit."""
 
     @classmethod
-    def of(cls, measure: Measure, queries: Points) -> "Sieve | None":
+    def of(cls, measure: Measure, queries: Points) -> Sieve | None:
         """A sieve for these queries, if the metric allows one."""
         space = measure.metric.space
         if space is None or len(queries) < _FEWEST_QUERIES:
