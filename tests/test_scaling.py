@@ -13,7 +13,6 @@ from support import floats, readings
 import dprep
 
 NUMBERS = ["temp", "wind", "visits"]
-pytestmark = pytest.mark.filterwarnings("ignore:n_quantiles")
 
 
 def quantile_transformer(n=1000, output="uniform"):

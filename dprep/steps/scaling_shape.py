@@ -9,17 +9,18 @@ from pydantic import Field
 lazy from scipy.special import ndtr, ndtri
 
 from dprep.data.block import Block
-from dprep.data.types import Array, Floats, Names
+from dprep.data.types import Array, Floats, Ints, Names
 from dprep.errors import Error
 from dprep.families.columnwise import InvertibleStep
 from dprep.learnt import PerColumn, per_group_table
 from dprep.registry import register
 from dprep.scope import Scope
+from dprep.summaries.counts import Counts
 from dprep.summaries.histogram import Binned, Lookup
 from dprep.summaries.moments import Moments
 from dprep.summaries.power import estimate_powers, transform, untransform
 from dprep.summaries.quantiles import between, order_statistics
-from dprep.summary import Fit
+from dprep.summary import Fit, ask, together
 
 _TAIL = 1e-7 - np.finfo(float).eps
 """The least probability that becomes a normal score, as in scikit-learn."""
@@ -113,59 +114,54 @@ class ScalePower(InvertibleStep):
 
 @dataclass(frozen=True, eq=False)
 class Ladder(Binned):
-    """Evenly spaced quantiles as edges. A group with fewer than the others repeats its last."""
-
-    steps: Floats
-    """The number of quantiles, less one."""
+    """Evenly spaced quantiles as edges."""
 
     def table(self, columns: Names) -> pa.Table:
         ends = {"min": self.edges[..., 0], "max": self.edges[..., -1]}
-        values = {"quantiles": self.steps.astype(np.int64) + 1, **ends}
-        return per_group_table(self.groups, {"column": columns}, values, overall=True)
+        return per_group_table(self.groups, {"column": columns}, ends, overall=True)
 
 
 @register
 class ScaleQuantile(InvertibleStep):
     """Replace each value by its place in the distribution, as QuantileTransformer does.
 
-    The quantiles are exact, with no subsampling, and places between them are interpolated. Tied
-    values get the middle of their places, but the least value and any below it get 0, and the
-    greatest 1. Normal scores stop at 5.2 either way. A constant column becomes 0.
+    The quantiles are exact, with no subsampling. They are NumPy's `averaged_inverted_cdf`, as in
+    scikit-learn from 1.10, and places between them are interpolated. Tied values get the middle of
+    their places, but the least value and any below it get 0, and the greatest 1. Normal scores stop
+    at 5.2 either way. A constant column becomes 0.
     """
 
     distribution: Literal["uniform", "normal"] = Field("uniform", description="Of the result.")
-    quantiles: int = Field(
-        1000, ge=2, le=100_000, description="How many to learn; at most one for each row."
-    )
+    quantiles: int = Field(1000, ge=2, le=100_000, description="How many to learn.")
 
-    passes = 3
+    passes = 2
     examples = ({}, {"by": "city", "distribution": "normal", "quantiles": 20})
 
     def completes(self, name: str, scope: Scope) -> bool:
         return name in scope.complete
 
     def fit(self, scope: Scope) -> Fit[Ladder]:
-        moments = yield (request := Moments(scope.columns, by=self.by))
-        steps = moments.rows.clip(2, self.quantiles) - 1
-        rungs = np.arange(int(steps.max()) + 1)
-        request.check_size(len(moments.groups), 64 * len(scope.columns) * len(rungs))
+        keys, _ = yield (counts := Counts(by=self.by))
+        counts.check_size(len(keys), 64 * len(scope.columns) * self.quantiles)
+        ranked = order_statistics(scope.columns, self._ranks, self.by)
+        _, found = yield from together(ask(Moments(scope.columns)), ranked)  # no infinities
+        return Ladder(found.groups, between(found.values, np.array(0.5)))
+
+    def _ranks(self, count: Ints) -> Ints:
         # Rounded just as scikit-learn rounds them, since that decides where a run of ties ends.
-        shares = np.where(rungs < steps, rungs * (1 / steps), 1) * 100 / 100
-        position = (moments.count - 1).clip(0)[:, :, None] * shares[:, None]
-        ranks = np.concatenate([np.floor(position), np.ceil(position)], axis=2).astype(np.int64)
-        found = yield from order_statistics(scope.columns, ranks, self.by)
-        edges = np.maximum.accumulate(between(found.values, position % 1), axis=2)
-        return Ladder(moments.groups, edges, steps + np.zeros_like(moments.count))
+        position = count[:, :, None] * (np.linspace(0, 1, self.quantiles) * 100 / 100) - 1
+        ranks = np.concatenate([np.ceil(position), np.floor(position) + 1], axis=2)
+        return np.minimum(ranks, count[:, :, None] - 1).clip(0).astype(np.int64)
 
     def formula(self, x: Floats, learnt: Lookup) -> Array:
-        last = learnt.arrays["edges"].shape[1] - 1
+        last = self.quantiles - 1
         rung = learnt.bins(x).clip(1, last)
         below, above = learnt.pick("edges", rung - 1), learnt.pick("edges", rung)
         with np.errstate(divide="ignore"):
             place: Floats = rung - (above - x) / (above - below)
         tied = np.flatnonzero(x == above)
         place[tied] = (rung[tied] + learnt.take(tied).bins(np.nextafter(x[tied], np.inf)) - 1) / 2
-        place /= learnt.pick("steps")
+        place /= last
         low, high = learnt.pick("edges", 0), learnt.pick("edges", last)
         place[x >= high] = 1
         place[x <= low] = 0
@@ -179,7 +175,7 @@ class ScaleQuantile(InvertibleStep):
         if self.distribution == "normal":
             y = ndtr(y)
             y = np.where(np.minimum(y, 1 - y) < 1.00001 * _TAIL, y.round(), y)
-        steps = learnt.pick("steps")
+        steps = self.quantiles - 1
         place = y.clip(0, 1) * steps
         rung = np.fmin(place, steps - 1).astype(np.int64)
         pairs = np.stack([learnt.pick("edges", rung), learnt.pick("edges", rung + 1)], axis=1)
