@@ -156,3 +156,17 @@ def test_steps_that_look_at_the_data_look_every_time():
         assert pipeline.transform({"x": [1.0, None, high]})["x"][1] == (1 + high) / 2
     with pytest.raises(dprep.Error, match="is broken"):
         pipeline.transform({"x": [1.0, None, -1.0]})
+
+
+@pytest.mark.parametrize("step", [dprep.ScaleZScore(), dprep.Sort(by="x"), dprep.DropMissing()])
+def test_a_large_frame_and_its_result_can_each_be_written_to(step):
+    rows = np.arange(30_000)
+    columns = {"x": rows * 1.0, "n": rows, "text": "a", "objects": pd.Series("a", rows, object)}
+    frame = pd.DataFrame(columns).set_axis(rows // 2)
+    before = frame.copy()
+    result = dprep.Pipeline([step], passthrough="n", block_rows=20_000).fit_transform(frame)
+    pd.testing.assert_frame_equal(result.drop(columns="x"), before.drop(columns="x"))
+    result.iloc[0] = [-1.0, -1, "b", "b"]
+    pd.testing.assert_frame_equal(frame, before)
+    frame.iloc[1] = [-2.0, -2, "c", "c"]
+    assert result.iloc[:2, 1:].to_numpy().tolist() == [[-1, "b", "b"], [1, "a", "a"]]

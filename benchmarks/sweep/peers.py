@@ -64,7 +64,9 @@ def by(make, *arguments, columns=N, filled=False, **options):
 def matrix(table, columns=N):
     """The complete rows."""
     complete = table[columns].dropna().astype(float)
-    return complete.to_dask_array(True) if isinstance(table, dd.DataFrame) else complete.to_numpy()
+    if isinstance(table, pd.DataFrame):
+        return complete.to_numpy()
+    return complete.to_dask_array().compute_chunk_sizes()
 
 
 def affine(shift, scale):
@@ -157,10 +159,10 @@ def transformed(transform, columns):
     return lambda table: each(table, whole)
 
 
-def per_sensor(function):
+def per_sensor(function, suffix=""):
     def peer(table):
         if isinstance(table, pd.DataFrame):
-            return put(table, table.groupby("sensor")[N].transform(function))
+            return put(table, table.groupby("sensor")[N].transform(function), N, suffix)
         return table.shuffle("sensor").map_partitions(lambda part: peer(part.sort_values("id")))
 
     return peer
@@ -168,7 +170,8 @@ def per_sensor(function):
 
 def hampel(series):
     median = series.rolling(9, center=True).median()
-    return (series - median).abs() > 5.2 * (series - median).abs().rolling(9, center=True).median()
+    far = (series - median).abs()
+    return (far > 5.2 * far.rolling(9, center=True).median()).astype(float)
 
 
 def crossed(table, a, b):
@@ -302,7 +305,7 @@ EITHER = {
     "rename": lambda t: t.rename(columns={"temp": "celsius", "city": "town"}),
     "cast": lambda t: t.astype({"visits": "Int16", "temp": "float32", "sunny": "string"}),
     "smooth_window": per_sensor(lambda x: x.rolling(5, center=True).median()),
-    "outliers_window": per_sensor(hampel),
+    "outliers_window": per_sensor(hampel, "_outlier"),
     "correlation": lambda t: now(t[N].corr()),
     "covariance": lambda t: now(t[N].cov()),
     "crosstab": lambda t: crossed(t, "city", "label"),

@@ -74,9 +74,9 @@ def float32(rng, start, rows):
 
 
 def tied(rng, start, rows):
-    """Sorted, with a new value only every 10,000 rows; and one that is nearly always 0."""
+    """Sorted, in ever longer runs of one value; and one that is nearly always 0."""
     table = readings(rng, start, rows)
-    steps, rare = table["id"] // 10_000, rng.random(rows) < 0.02
+    steps, rare = np.sqrt(table["id"]) // 10, rng.random(rows) < 0.02
     return table | {"temp": steps * 0.1, "wind": rare * rng.integers(1, 9, rows) * 1.0}
 
 

@@ -58,6 +58,13 @@ def to_floats(array: pa.Array) -> Array:
     return floats
 
 
+def without_gaps(x: Array, fill: Array) -> Array:
+    """Floats with `fill`, one for all or one each, in place of NaN. `np.where` takes far longer."""
+    gaps, filled = np.flatnonzero(np.isnan(x)), x.copy()
+    filled[gaps] = fill if fill.size == 1 else fill[gaps]
+    return filled
+
+
 def contiguous(matrix: Array, dtype: Any = None) -> Array:
     """A copy in C order. A transposed matrix goes in strips, which is several times as fast."""
     result = np.empty(matrix.shape, dtype or matrix.dtype)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ lazy import pandas as pd
 from dprep.data import arrays
 from dprep.data.types import Array, Flags, plain
 from dprep.errors import Error
+
+_PROBE = 1024
 
 
 class Column(ABC):
@@ -48,6 +51,14 @@ class Column(ABC):
     def missing(self) -> Flags:
         """Where values are null or NaN."""
         return arrays.missing_in(self.arrow())
+
+    @cached_property
+    def coded(self) -> pa.Array:
+        """The values as keys. Text that repeats is hashed once, however often it is grouped by."""
+        array = self.arrow()
+        is_plain = array.type in (pa.string(), pa.large_string()) and len(array) > 2 * _PROBE
+        repeats = is_plain and len(array[:_PROBE].unique()) < _PROBE // 2
+        return array.dictionary_encode() if repeats else array
 
     def typed(self, type_: pa.DataType) -> pa.Array:
         """The values with exactly this type."""
@@ -122,12 +133,15 @@ class NumpyColumn(Column):
     def slice(self, start: int, stop: int) -> Column:
         return NumpyColumn(self.values[start:stop])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NumpyColumn, (self.values,)
+
 
 class PandasColumn(Column):
     """A pandas Series or Index, which Arrow need not be able to hold unless a step reads it."""
 
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    def __init__(self, values: Any, read_only: bool = False) -> None:
+        self.values, self.read_only = values, read_only
         self._array: pa.Array | None = None
 
     def arrow(self) -> pa.Array:
@@ -145,14 +159,26 @@ class PandasColumn(Column):
             return NumpyColumn(self.values.values).floats()
         return super().floats()
 
+    def missing(self) -> Flags:
+        if isinstance(dtype := self.values.dtype, np.dtype) and dtype.kind in "fiub":
+            return NumpyColumn(self.values.values).missing()
+        return super().missing()
+
     def take(self, positions: Array) -> Column:
-        return PandasColumn(self.values.take(positions))
+        if isinstance(values := self.values, pd.Index):
+            return PandasColumn(values.take(positions))
+        # Its own `take` would take its index too, which travels as a column of its own.
+        array = values.values if isinstance(values.dtype, np.dtype) else values.array
+        taken = array.take(positions)
+        return PandasColumn(pd.Series(taken, dtype=values.dtype, name=values.name, copy=False))
 
     def slice(self, start: int, stop: int) -> Column:
-        return PandasColumn(getattr(self.values, "iloc", self.values)[start:stop])
+        part = PandasColumn(getattr(self.values, "iloc", self.values)[start:stop], self.read_only)
+        part._array = None if self._array is None else self._array[start:stop]
+        return part
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PandasColumn, (self.values,)
+        return PandasColumn, (self.values, True)  # it comes back as a view of a file
 
 
 def _from_pandas(values: Any) -> pa.Array:
@@ -221,8 +247,9 @@ def concatenate(columns: Sequence[Column]) -> Column:
         return NumpyColumn(np.concatenate([vars(column)["values"] for column in columns]))
     if all(isinstance(column, PandasColumn) for column in columns):
         first, *rest = (vars(column)["values"] for column in columns)
-        is_index = isinstance(first, pd.Index)
-        return PandasColumn(first.append(rest) if is_index else pd.concat([first, *rest]))
+        if isinstance(first, pd.Index):
+            return PandasColumn(first.append(rest))
+        return PandasColumn(pd.concat([first, *rest], ignore_index=True))
     pieces = [column.arrow() for column in columns]
     if len({piece.type for piece in pieces}) > 1:
         schemas = [pa.schema({"": plain(piece.type)}) for piece in pieces]

@@ -121,7 +121,7 @@ class Groups:
         """Group a block's rows by some of its columns. Missing is a group of its own."""
         if not by:
             return Whole(Keys(), np.zeros(block.rows, np.int64))
-        return Groups.of_arrays(by, [block[name].arrow() for name in by])
+        return Groups.of_arrays(by, [block[name].coded for name in by])
 
     @staticmethod
     def of_arrays(names: Names, columns: Sequence[pa.Array]) -> Groups:
@@ -189,7 +189,7 @@ class Whole(Groups):
 
 def _keys_of(block: Block, by: Names) -> tuple[Keys, Ints | None]:
     """Keys to look up, and each row's among them; or one for each row, where that is quicker."""
-    columns = [block[name].arrow() for name in by]
+    columns = [block[name].coded for name in by]
     if block.rows <= _FEW_ROWS or (len(by) == 1 and not pa.types.is_dictionary(columns[0].type)):
         return Keys(by, tuple(map(canonical, columns))), None
     groups = Groups.of_arrays(by, columns)

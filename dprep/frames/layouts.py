@@ -21,7 +21,10 @@ from dprep.io.schemas import refuse_repeats
 INDEX = HIDDEN + "index"
 TARGET = HIDDEN + "y"
 """The column for the `y` of `fit(X, y)`."""
+_COPIED_ROWS = 10_000
+"""Up to so many are copied sooner than pandas' usual constructor can share them."""
 _FLOATS = (pa.float64(), pa.float32())
+_INFERRED = {"boolean": pa.bool_(), "string": pa.string()}
 _OPAQUE = pa.binary()
 """The type given to values that Arrow cannot hold. No step selects it by default."""
 
@@ -73,15 +76,22 @@ class PandasLayout(Layout):
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
         index = vars(block[INDEX])["values"] if INDEX in block else pd.RangeIndex(block.rows)
-        pieces = []
-        for j, (name, type_) in enumerate(types.items()):
-            values = self._values(name, block[name], type_, name in complete)
-            pieces.append(
-                (values[None] if isinstance(values, np.ndarray) else values, np.array([j]))
-            )
         labels = pd.Index([self.labels.get(name, name) for name in types], name=self.axis_name)
-        # The usual constructor is slow for few rows, and takes strings among objects for text.
-        return create_dataframe_from_blocks(pieces, index, labels)
+        shared = block.rows > _COPIED_ROWS
+        columns = [
+            column.values.set_axis(index)
+            if shared and isinstance(column := block[name], PandasColumn) and not column.read_only
+            else self._values(name, block[name], type_, name in complete)
+            for name, type_ in types.items()
+        ]
+        if shared:  # pandas copies a Series only once either frame writes to it
+            own = (pd.Series(each, index, each.dtype, copy=False) for each in columns)
+            return pd.DataFrame(dict(enumerate(own)), index, copy=False).set_axis(labels, axis=1)
+        blocks = [
+            (each[None] if isinstance(each, np.ndarray) else each, np.array([j]))
+            for j, each in enumerate(columns)
+        ]
+        return create_dataframe_from_blocks(blocks, index, labels)
 
     def _values(self, name: str, column: Column, type_: pa.DataType, complete: bool) -> Any:
         """A dtype follows from the type alone, so that it never depends on the batch."""
@@ -232,8 +242,10 @@ def type_of(column: Column) -> pa.DataType:
         return column.arrow().type
     if column.values.dtype != object:
         return _dtype_type(column.values.dtype)
+    if not isinstance(column.values, pd.Series):
+        return _OPAQUE
     try:
-        return column.arrow().type if hasattr(column.values, "iloc") else _OPAQUE
+        return _INFERRED.get(pd.api.types.infer_dtype(column.values)) or column.arrow().type
     except Error:
         return _OPAQUE
 

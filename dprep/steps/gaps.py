@@ -127,8 +127,8 @@ def _fill(name: str, value: Any, type_: pa.DataType) -> pa.Array:
 
 def _filled(column: Column, fill: pa.Array) -> pa.Array | Array:
     if fill.type in (pa.float32(), pa.float64()):
-        x = column.floats()
-        return np.where(np.isnan(x), arrays.to_numpy(fill), x)
+        value = arrays.to_numpy(fill)
+        return arrays.without_gaps(column.floats().astype(value.dtype, copy=False), value)
     gaps = column.missing()
     if not pa.types.is_dictionary(column.arrow().type):
         column = ArrowColumn(column.arrow().cast(fill.type))

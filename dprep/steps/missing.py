@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dprep.data import arrays
 from dprep.data.groups import Keys
 from dprep.data.types import Array, Floats
 from dprep.families.columnwise import FormulaStep
@@ -32,7 +33,7 @@ class FillStep(FormulaStep):
         return True
 
     def formula(self, x: Floats, learnt: Fill) -> Array:
-        return np.where(np.isnan(x), learnt.value, x)
+        return arrays.without_gaps(x, learnt.value)
 
     def foresees(self, summary: Summary[Any], scope: Scope) -> bool:
         return (

@@ -25,6 +25,8 @@ from dprep.summaries.moments import Moments, refuse_infinite
 from dprep.summaries.quantiles import quantiles
 from dprep.summary import Fit
 
+_TENS = np.array([float(10**k) for k in range(309)] + [np.inf])
+
 
 @register
 class ScaleZScore(AffineStep):
@@ -157,9 +159,10 @@ class ScaleDecimal(InvertibleStep):
 
 def _shifted(x: Floats, places: Floats) -> Floats:
     """`x * 10**places`, rounded once: 10 is exact where 0.1 is not."""
-    tens = np.array([float(10**k) for k in range(309)] + [np.inf])
     whole = np.nan_to_num(places).astype(np.int64)
-    return np.asarray(x * tens.take(whole, mode="clip") / tens.take(-whole, mode="clip"))
+    y: Floats = x * _TENS.take(whole, mode="clip")
+    y /= _TENS.take(-whole, mode="clip")
+    return y
 
 
 @register
