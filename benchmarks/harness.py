@@ -1,6 +1,7 @@
 """What a benchmark is, and how one contender is timed. Imports nothing heavy."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -43,7 +44,10 @@ def table_folder(name, rows):
 
 
 def measure(benchmark, contender, source, warm=False):
-    """The seconds and the peak memory in MB of a whole process, or of a warm call in one."""
+    """The seconds and the peak memory in MB of a whole process, or of a warm call in one.
+
+    One that fails takes for ever.
+    """
     work = Path(tempfile.mkdtemp(dir=DATA))
     entry = getattr(benchmark, contender)
     if callable(entry):
@@ -75,6 +79,6 @@ def measure(benchmark, contender, source, warm=False):
             seconds = float((work / "warm").read_text())
     finally:
         shutil.rmtree(work)
-    if status:
-        raise SystemExit(f"{benchmark.__name__}: {contender} failed")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return math.inf if status else seconds, usage.ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    ) / 1e6

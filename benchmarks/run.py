@@ -29,7 +29,8 @@ def compare(benchmark, warm, options):
     for contender, done in runs.items():
         seconds, peak = min(done)[0], max(memory for _, memory in done)
         ratio = f"{seconds / min(runs['dprep'])[0]:.2f}" if "dprep" in runs else ""
-        print(f"| {title} | {contender} | {seconds:.2f} | {peak:,.0f} | {ratio} |", flush=True)
+        line = f"| {title} | {contender} | {seconds:.2f} | {peak:,.0f} | {ratio} |"
+        print(line.replace("| inf |", "| failed |"), flush=True)
         title = ""
 
 

@@ -13,6 +13,7 @@ from support import ROOT, read
 
 import dprep
 import dprep.steps.knn
+from dprep.families.pairs import search, tree
 from dprep.families.pairs.metrics import METRICS
 
 
@@ -95,6 +96,48 @@ def test_a_reference_in_many_blocks_with_ids(jobs):
     got = run.result("neighbors").to_pydict()
     assert (got["row"], got["rank"]) == (list(row + 100), list(rank + 1))
     assert got["neighbor"] == [f"y{i}" for i in rows[row, rank]]
+
+
+@pytest.fixture
+def trees(monkeypatch):
+    """Gives small blocks a tree, and lists what each was asked."""
+    monkeypatch.setattr(tree, "FEWEST_POINTS", 50)
+    monkeypatch.setattr(search, "TILE", (8, 64))
+    asked, widen = [], tree._beyond_rounding
+    monkeypatch.setattr(tree, "_beyond_rounding", lambda each: asked.append(each) or widen(each))
+    return asked
+
+
+FOR_TREES = AWKWARD | {
+    "plain": lambda x: x,
+    "some ties": lambda x: x.round(1),
+    "gaps": lambda x: with_gaps(x, 0.05),
+    "huge": lambda x: x * 1e149,
+    "squares that vanish": lambda x: x * 1e-161,
+}
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("shape", FOR_TREES.values(), ids=FOR_TREES)
+def test_a_tree_loses_no_neighbour(trees, shape, metric):
+    assert_as_sorted(shape(normal(600, 2)), 3, metric=metric)
+    assert trees
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "mahalanobis"])
+def test_trees_in_scratch_give_the_same_lists(jobs, request, metric):
+    x = normal(900, 3).round(1)
+    x[700::20, 1] = np.nan
+    steps = [
+        {"neighbors": {"metric": metric}},
+        {"distances": {"metric": metric, "max_distance": 0.1}},
+    ]
+    plain = jobs.run(frame(x), steps, block_rows=300)
+    trees = request.getfixturevalue("trees")
+    with_trees = jobs.run(frame(x), steps, block_rows=300)
+    assert {np.ndim(each) for each in trees} == {0, 1}
+    for name in ("neighbors", "distances"):
+        assert len(plain.result(name)) and with_trees.result(name).equals(plain.result(name))
 
 
 def test_few_rows_give_fewer_neighbours():

@@ -51,6 +51,22 @@ class Neighbors(Benchmark):
         _write(target, neighbor=rows[:, 1:].ravel(), distance=squares[:, 1:].ravel() ** 0.5)
 
 
+class NeighborsInSpace(Benchmark):
+    """10 exact neighbours in 3 columns."""
+
+    table = "points"
+    rows = 1_000_000
+    writes_output = False
+    dprep = ({"neighbors": {"k": 10, "columns": FLOATS[:3]}},)
+
+    def scikit_learn(source, target):
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=10, n_jobs=2).fit(_points(source, FLOATS[:3]))
+        distances, rows = search.kneighbors()
+        _write(target, neighbor=rows.ravel(), distance=distances.ravel())
+
+
 class ImputeKNN(Benchmark):
     """Imputing 12 columns from 5 neighbours."""
 

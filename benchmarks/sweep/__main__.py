@@ -18,7 +18,7 @@ from dprep.registry import registered
 from sweep.shapes import SHAPES, folder_of
 from sweep.trials import INTERFACES, measure
 
-MOST_ROWS = {"distances": 10_000, "neighbors": 100_000, "impute_knn": 20_000, "link_entities": 2000}
+MOST_ROWS = {"distances": 10_000, "neighbors": 20_000, "impute_knn": 20_000, "link_entities": 2000}
 """For operations whose work or result is quadratic in their example."""
 MOST_ROWS |= {"bootstrap": 100_000, "wide": 100_000, "long_strings": 3_000_000}
 

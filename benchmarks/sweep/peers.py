@@ -361,10 +361,10 @@ IN_MEMORY = EITHER | {
         ordinal(t)[C], t.label, discrete_features=True
     ),
     "neighbors": lambda t: (
-        neighbors.NearestNeighbors(n_neighbors=3).fit(matrix(t, THREE)).kneighbors()
+        neighbors.NearestNeighbors(n_neighbors=3, metric="nan_euclidean").fit(t[THREE]).kneighbors()
     ),
     "distances": lambda t: neighbors.radius_neighbors_graph(
-        matrix(t, THREE[:2]), 1.5, mode="distance"
+        t[THREE[:2]], 1.5, mode="distance", metric="nan_euclidean"
     ),
     "cross_validate": lambda t: model_selection.cross_val_score(
         linear_model.LinearRegression(), (x := matrix(t))[:, :3], x[:, 3], cv=10

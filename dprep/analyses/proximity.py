@@ -38,7 +38,8 @@ class PairAnalysis(Measuring):
     def listing(self, scope: Scope, kind: Any, **more: Any) -> Fit[Source]:
         """Set both tables aside as points, for a `kind` of list to be made from them."""
         encoding, measure = yield from self.learn(scope)
-        pack = partial(Rows.of, encoding, self.id, kind is Neighborhoods)
+        norm = None if kind is Pairs and self.max_distance is None else measure.metric.norm
+        pack = partial(Rows.of, encoding, self.id, kind is Neighborhoods, norm)
         sides = yield from self.on_both(Collect(scope.columns + self.key_columns(), pack))
         types = scope.types, self.other(scope).types
         ids = [plain(side[self.id]) if self.id else pa.int64() for side in types]
@@ -94,7 +95,9 @@ class Neighbors(PairAnalysis):
 
     The search is exact, and neither table need fit in memory. Of equally near rows the earliest
     comes first. A row has fewer than k neighbours if fewer have a distance from it, or one within
-    `max_distance`. Metrics, gaps and zero vectors are as in `distances`.
+    `max_distance`. Metrics, gaps and zero vectors are as in `distances`. Time grows with the square
+    of the rows, but far more slowly for `euclidean`, `manhattan`, `chebyshev` and `mahalanobis` in
+    up to 6 columns with few gaps and ties.
     """
 
     k: int = Field(5, ge=1, description="How many neighbours.")

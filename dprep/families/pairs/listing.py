@@ -19,6 +19,7 @@ from dprep.families.pairs.encoding import Encoding
 from dprep.families.pairs.metrics import Measure
 from dprep.families.pairs.points import Points
 from dprep.families.pairs.search import NOBODY, Candidates, most_queries, search
+from dprep.families.pairs.tree import Tree
 from dprep.movement import Collected
 
 TILE_PAIRS = 2**20
@@ -37,15 +38,18 @@ class Rows(NamedTuple):
     ids: pa.Array | None
     numbers: Ints | None = None
     """If the points are shuffled, the place of each in the block. The ids are not shuffled."""
+    tree: Tree | None = None
 
     @classmethod
-    def of(cls, encoding: Encoding, id_: str | None, shuffle: bool, block: Block) -> Rows:
-        """A block's rows."""
+    def of(
+        cls, encoding: Encoding, id_: str | None, shuffle: bool, norm: float | None, block: Block
+    ) -> Rows:
+        """A block's rows. With a `norm` they may get a tree."""
         ids = None if id_ is None else pa.concat_arrays([block[id_].arrow()])
-        if not shuffle:
-            return cls(encoding(block), ids)
-        values, numbers = Candidates.shuffled(encoding(block))
-        return cls(values, ids, numbers)
+        values, numbers = encoding(block), None
+        if shuffle:
+            values, numbers, _ = Candidates.shuffled(values)
+        return cls(values, ids, numbers, Tree.of(values, norm))
 
     def label(self, positions: Array, start: int) -> pa.Array:
         """The ids of these rows, or else their row numbers."""
@@ -140,18 +144,21 @@ class Pairs(_Listing):
             if first >= right.rows:
                 continue
             other: Rows = right.stored.load()
-            for at, y in Points(other.values[:, first:]).tiles(max(TILE_PAIRS // len(x), 1)):
-                tile, offset = self.measure.between(x, y), first + at.start
+            near = other.tree.within(x.values, self.max_distance or 0) if other.tree else None
+            places = np.arange(first, right.rows) if near is None else near[near >= first]
+            values = other.values[:, first:] if near is None else other.values[:, places]
+            for at, y in Points(values).tiles(max(TILE_PAIRS // len(x), 1)):
+                tile, there = self.measure.between(x, y), places[at]
                 keep = np.ones(tile.shape, bool)
                 if self.max_distance is not None:
                     keep = tile <= self.max_distance
-                if self.same and right.start + offset <= rows[-1]:
-                    keep &= rows[:, None] < right.start + offset + np.arange(len(y))
+                if self.same and right.start + there[0] <= rows[-1]:
+                    keep &= rows[:, None] < right.start + there
                 i, j = np.divmod(np.flatnonzero(keep), len(y))
                 columns = {
                     "row": i,
                     "left": own.label(i + start, left.start),
-                    "right": other.label(j + offset, right.start),
+                    "right": other.label(there[j], right.start),
                     "distance": self.measure.shown(tile[i, j]),
                 }
                 yield Block({}, len(i)).write(columns)
@@ -220,7 +227,7 @@ class Neighborhoods(_Listing):
         blocks = [self.right[at] for at in np.random.default_rng(0).permutation(len(self.right))]
         for block in sorted(blocks, key=lambda block: block.start != left.start):
             rows = block.stored.load()
-            yield Candidates(rows.values, rows.numbers + block.start)
+            yield Candidates(rows.values, rows.numbers + block.start, rows.tree)
 
     def _labels(self, rows: Ints, have_ids: bool) -> pa.Array:
         if not have_ids:

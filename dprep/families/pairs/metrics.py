@@ -71,6 +71,8 @@ class Metric:
     learns: Literal["ranges", "covariance"] | None = None
     space: Literal["values", "direction", "shape"] | None = None
     """The form of the points in which it grows with the Euclidean distance, if there is one."""
+    norm: float | None = None
+    """The p for which it is the p-norm of two points' difference, if a k-d tree can take that."""
 
 
 def rounding(points: Points) -> float:
@@ -186,15 +188,15 @@ _BINARY: tuple[Kind, ...] = ("numeric", "boolean")
 _ANY: tuple[Kind, ...] = ("numeric", "boolean", "categorical", "temporal")
 
 METRICS: dict[MetricName, Metric] = {
-    "euclidean": Metric(_euclidean, space="values"),
-    "manhattan": Metric(_manhattan),
+    "euclidean": Metric(_euclidean, space="values", norm=2),
+    "manhattan": Metric(_manhattan, norm=1),
     "minkowski": Metric(_minkowski),
-    "chebyshev": Metric(partial(_extreme, "greatest")),
+    "chebyshev": Metric(partial(_extreme, "greatest"), norm=np.inf),
     "min": Metric(partial(_extreme, "least")),
     "cosine": Metric(_angle, similar_from=1, space="direction"),
     "dot": Metric(_dot, similar_from=0),
     "correlation": Metric(_angle, similar_from=1, space="shape"),
-    "mahalanobis": Metric(_euclidean, learns="covariance", space="values"),
+    "mahalanobis": Metric(_euclidean, learns="covariance", space="values", norm=2),
     "hamming": Metric(_hamming, _ANY, values="levels"),
     "matching": Metric(_matching, _ANY, similar_from=1, values="levels"),
     "jaccard": Metric(_jaccard, _BINARY, similar_from=1, values="presence"),
