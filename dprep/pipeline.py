@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -98,7 +99,9 @@ class Pipeline(Transformer):
             if isinstance(given, InMemory) and not tables and (outlet := _outlet(fitted, given)):
                 refuse_moved_rows(outlet.moved_by if aligned else None)
                 return given.restored(outlet, outlet.run(given.whole))
-            plan = fitted.plan(given.source, tables)
+            plan, target = fitted.plan(given.source, tables), fitted.target or ""
+            if target in plan.deciding & given.source.types.keys() and given.is_blank(target):
+                plan = fitted.plan(replace(given.source, empty=frozenset([target])), tables)
             refuse_moved_rows(moved_by(plan) if aligned else None)
             return self._apply(given, plan, scratch)
 

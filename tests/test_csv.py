@@ -111,6 +111,7 @@ def test_a_zip_of_one_file(load):
         (["T", "F"], {}, ["T", "F"]),
         (["NO", "NA", ""], {}, ["NO", "NA", None]),
         (["NO", "NA"], {}, ["NO", "NA"]),
+        (["Europe", "Asia", "NA"], {}, ["Europe", "Asia", "NA"]),
         (["male", "NA"], {}, ["male", None]),
         (["a\n  \n,\nb"], {}, ["a\n  \n,\nb"]),
         (["None", "Some"], {}, ["None", "Some"]),

@@ -94,10 +94,14 @@ class Plan:
         """The sizes of groups, which steps ask for again and again."""
         self._bind()
         # A target left blank is one that the data lacks, and no reason to drop every row.
-        deciding = {*(stage.effect.rows or ()) for stage in self.bound.stages}
-        if unlabelled := deciding & empty.intersection(optional, [scope.target]):
+        if unlabelled := self.deciding & empty.intersection(optional, [scope.target]):
             self._blank |= unlabelled
             self._bind()
+
+    @property
+    def deciding(self) -> set[str]:
+        """The columns on which it depends which rows stay."""
+        return {*(stage.effect.rows or ()) for stage in self.bound.stages}
 
     def next_pass(self, applying: bool) -> Pass | None:
         """The next pass, or None once all stages are fitted and, if `applying`, prepared."""

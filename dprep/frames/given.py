@@ -50,6 +50,10 @@ class Given:
         """The same, to come back as "pandas" or "polars" if it is an array or frame in memory."""
         return self
 
+    def is_blank(self, name: str) -> bool:
+        """Whether a Dask collection has no value in a column. Other kinds know without a pass."""
+        return False
+
     def _lazy(self, execution: Execution) -> tuple[Lazy, Any, Block]:
         plan = execution.plan
         types = plan.bound.types
@@ -101,6 +105,9 @@ class InMemory(Given):
 class _DaskFrame(Given):
     frame: Any
 
+    def is_blank(self, name: str) -> bool:
+        return not self.frame.iloc[:, list(self.source.types).index(name)].count().compute()
+
     def result(self, execution: Execution) -> Any:
         lazy, restore, empty = self._lazy(execution)
         sample, kept = self.layout.block(self.frame._meta), untouched(execution.plan)
@@ -112,11 +119,16 @@ class _DaskFrame(Given):
 
 @dataclass(frozen=True)
 class _DaskArray(Given):
-    rows: tuple[float, ...]
+    array: Any
+
+    def is_blank(self, name: str) -> bool:
+        column = self.array[:, int(name)] if self.array.ndim == 2 else self.array
+        return bool((column != column).all().compute())
 
     def result(self, execution: Execution) -> Any:
         lazy, restore, empty = self._lazy(execution)
-        return lazy.array(restore, restore(empty), None if moved_by(execution.plan) else self.rows)
+        rows = None if moved_by(execution.plan) else self.array.chunks[0]
+        return lazy.array(restore, restore(empty), rows)
 
 
 def _no_rows(type_: pa.DataType) -> pa.Array:
@@ -260,4 +272,4 @@ def _dask_array(array: Any, y: Any, names: Names) -> Given:
 
     empty = np.empty((0, *array.shape[1:]), array.dtype)
     meta = _with_target(layout, empty, None if y is None else np.empty(0, y.dtype))
-    return _DaskArray(_computed(layout, meta, project, array.npartitions), layout, array.chunks[0])
+    return _DaskArray(_computed(layout, meta, project, array.npartitions), layout, array)

@@ -26,6 +26,8 @@ _SPOILT = {
 }
 """Cells that a type would not give back, so that their column stays text."""
 _GROUPED = r"[-+]?(\d+|\d{1,3}([ ,.'\x{a0}\x{202f}]\d{3})+)([.,]\d+)?"
+_PLACES = "[A-Z]{2,3}|(?i:EMEA|APAC|APJ|LATAM|MENA|Europe|Asia.*|Africa|Oceania|.*America)"
+"""Beside these, NA may be Namibia or North America."""
 _LOW = "(0?[1-9]|1[0-2])[-/.]"
 
 
@@ -270,7 +272,7 @@ def _text_marks(
     if column.name in options.types:
         return [] if is_text(column.given) else list(column.marks)
     if "NA" in column.marks:
-        what = f"coalesce(bool_or({_like('[A-Z]{2,3}|EMEA|APAC')}), true)"
+        what = f"coalesce(bool_or({_like(_PLACES)}), true)"
         ((may_be_code,),) = _ask(column, what, column.marks, database)
         if may_be_code and "NA" in used:
             raise Error(
