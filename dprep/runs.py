@@ -30,8 +30,7 @@ from dprep.io.workspace import Workspace, is_committing
 from dprep.io.writer import PartWriter
 from dprep.job import Job, read_job
 from dprep.learnt import Learnt
-from dprep.opening import Destinations, OpenJob, check_partition_keys, open_job
-from dprep.opening import destinations as destinations
+from dprep.opening import Destinations, OpenJob, check_partition_keys, destinations, open_job
 from dprep.record import Record, record_of
 from dprep.report import run_page
 from dprep.version import VERSION

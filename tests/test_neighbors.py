@@ -134,6 +134,7 @@ def test_trees_in_scratch_give_the_same_lists(jobs, request, metric):
     ]
     plain = jobs.run(frame(x), steps, block_rows=300)
     trees = request.getfixturevalue("trees")
+    request.getfixturevalue("shrink")(bucket_bytes=25_000)  # two blocks to the first tree
     with_trees = jobs.run(frame(x), steps, block_rows=300)
     assert {np.ndim(each) for each in trees} == {0, 1}
     for name in ("neighbors", "distances"):

@@ -8,13 +8,15 @@ from pydantic import Field, model_validator
 
 from dprep.data.source import Source
 from dprep.data.types import Names, plain
+from dprep.families.pairs import tree
 from dprep.families.pairs.listing import Neighborhoods, Pairs, Rows
 from dprep.families.pairs.measuring import Measuring
-from dprep.movement import Collect
+from dprep.families.rebuilding import elsewhere, set_aside
+from dprep.movement import Collect, Elsewhere
 from dprep.parameters import Name
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.summary import Fit
+from dprep.summary import Fit, together
 
 
 class PairAnalysis(Measuring):
@@ -38,10 +40,18 @@ class PairAnalysis(Measuring):
     def listing(self, scope: Scope, kind: Any, **more: Any) -> Fit[Source]:
         """Set both tables aside as points, for a `kind` of list to be made from them."""
         encoding, measure = yield from self.learn(scope)
-        norm = None if kind is Pairs and self.max_distance is None else measure.metric.norm
+        is_local = kind is Neighborhoods or self.max_distance is not None
+        norm = measure.metric.norm if is_local and len(scope.columns) <= tree.MOST_COLUMNS else None
         pack = partial(Rows.of, encoding, self.id, kind is Neighborhoods, norm)
-        sides = yield from self.on_both(Collect(scope.columns + self.key_columns(), pack))
+        request = Collect(scope.columns + self.key_columns(), pack)
         types = scope.types, self.other(scope).types
+        if norm:
+            most = tree.most_points(len(scope.columns))
+            here, there = (set_aside({n: each[n] for n in request.reads}, most) for each in types)
+            joined = yield from together(here, *(elsewhere(each, there) for each in self.tables()))
+            sides = yield tuple(Elsewhere(each, request) for each in joined)
+        else:
+            sides = yield from self.on_both(request)
         ids = [plain(side[self.id]) if self.id else pa.int64() for side in types]
         pairs = kind(measure, sides[0], sides[-1], len(sides) == 1, self.max_distance, **more)
         source: Source = pairs.source(*ids)

@@ -11,12 +11,11 @@ lazy from ruamel.yaml.error import YAMLError
 
 from dprep.errors import JobError
 lazy from dprep.io.dialect import Csv
+lazy from dprep.job import Job
 lazy from dprep.registry import registered
 lazy from dprep.step import Analysis
 
 if TYPE_CHECKING:
-    from dprep.job import Job
-
     PathOrUrl = str
 else:  # always text, so that a URL keeps its slashes; Path has shells complete the names of files
     PathOrUrl = str | Path

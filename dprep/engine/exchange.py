@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.series import inverted
 from dprep.engine.gather import Gatherer, Put, Round, Sides, collected
 from dprep.engine.pieces import Cut, Pieces
 from dprep.engine.relay import SENDER, Relay, Spans, split_off
@@ -84,8 +85,5 @@ class _Homeward:
 
     def load(self) -> Block:
         rows = self.pile.load()
-        if (order := self.order.load()) is None:
-            return rows
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        return rows.take(back)
+        order = self.order.load()
+        return rows if order is None else rows.take(inverted(order.astype(np.int64)))

@@ -62,7 +62,12 @@ class Spans(NamedTuple):
         rows, order = by_pile(rows, piles, self.stop - self.first)
         spans = piles // self.width if self.width > 1 else piles
         sizes = np.bincount(spans, minlength=len(self.starts))
-        return Cut.of(rows, sizes, put, order if with_order else None)
+        note = (
+            order.astype(np.min_scalar_type(rows.rows))
+            if with_order and order is not None
+            else None
+        )
+        return Cut.of(rows, sizes, put, note)
 
 
 def by_pile(rows: Block, piles: Ints, count: int) -> tuple[Block, Ints | None]:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dprep.data.ordering import Ordering
 from dprep.data.source import Source, block_sizes
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types
 from dprep.errors import JobError
-from dprep.movement import Collect, Elsewhere, Exchange, Pile, Rebuilt, source_of
+from dprep.movement import Collect, Elsewhere, Exchange, Pile, Rebuilt, Stored, source_of
 from dprep.scope import Effect, Made, NotYetError, Scope
 from dprep.summaries.counts import Ranking, rank_rows
 from dprep.summaries.survey import buckets_for, survey
@@ -75,9 +75,23 @@ def elsewhere[T](table: str | Source, fit: Fit[T]) -> Fit[T]:
         answer = yield there(asked)
 
 
-def set_aside(types: Types) -> Fit[Source]:
-    """A copy of the table, whose blocks have known sizes and need no more computing."""
-    return source_of(types, (yield Collect(tuple(types), _bare)))
+def set_aside(types: Types, most_rows: int = 0) -> Fit[Source]:
+    """A copy of the table, in blocks of known sizes, which are joined as far as `most_rows`."""
+    blocks = yield Collect(tuple(types), _bare)
+    source = source_of(types, blocks)
+    if not (most_rows and blocks):
+        return source
+    runs = [list(run) for _, run in groupby(blocks, lambda block: block.start // most_rows)]
+    parts = [_Joined([block.stored for block in run]) for run in runs]
+    return replace(source, parts=parts, sizes=[[sum(each.rows for each in run)] for run in runs])
+
+
+@dataclass(frozen=True)
+class _Joined:
+    blocks: Sequence[Stored]
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        yield Block.join([each.load().only(columns) for each in self.blocks])
 
 
 def _bare(block: Block) -> Block:

@@ -21,6 +21,7 @@ from dprep.data.source import Source
 from dprep.data.times import Interval
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, fractional, visible
 from dprep.errors import Error, JobError, counted
+from dprep.families.rebuilding import types_of
 from dprep.families.series import SeriesStep
 from dprep.movement import Exchange, source_of
 from dprep.parameters import Name
@@ -45,10 +46,6 @@ def _carried(scope: Scope) -> dict[str, Made]:
         name: Made(scope.types[name], (name,), name in scope.markers)
         for name in [*visible(scope.types), *hidden]
     }
-
-
-def _types(effect: Effect) -> Types:
-    return {name: made.type for name, made in effect.adds.items()}
 
 
 def _places(rows: Block) -> Ints:
@@ -139,7 +136,7 @@ class Resample(SeriesStep):
         return Effect(adds=made, rows=self.key_columns(), rebuilds=True)
 
     def prepare(self, scope: Scope, learnt: None) -> Fit[Source]:
-        grid, types = self._grid(scope), _types(self.effect(scope, None))
+        grid, types = self._grid(scope), types_of(self.effect(scope, None))
         keys, extent = yield Extents(by=self.by, along=grid.along)
         if not extent.rows.any():
             return source_of(types, [])
@@ -261,7 +258,7 @@ class Segment(SeriesStep):
         return Effect(adds=made, rows=self.by + scope.part, rebuilds=True)
 
     def prepare(self, scope: Scope, learnt: None) -> Fit[Source]:
-        types = _types(self.effect(scope, None))
+        types = types_of(self.effect(scope, None))
         ranking = yield from rank_rows(self.by + scope.part)
         rows = (ranking.sizes + (self.size - 1) * (self.remainder == "pad")) // self.size
         if not rows.any():

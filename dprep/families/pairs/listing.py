@@ -49,7 +49,7 @@ class Rows(NamedTuple):
         values, numbers = encoding(block), None
         if shuffle:
             values, numbers, _ = Candidates.shuffled(values)
-        return cls(values, ids, numbers, Tree.of(values, norm))
+        return cls(values, ids, numbers, Tree.of(values, norm) if norm else None)
 
     def label(self, positions: Array, start: int) -> pa.Array:
         """The ids of these rows, or else their row numbers."""
@@ -194,9 +194,10 @@ class Neighborhoods(_Listing):
     def source(self, left_id: pa.DataType, right_id: pa.DataType) -> Source:
         """The list, yet to be computed."""
         types = {"row": left_id, "rank": pa.int64(), "neighbor": right_id, "distance": pa.float64()}
-        width = len(self.left[0].stored.load().values) if self.left else 1
+        first: Rows = self.right[0].stored.load() if self.right else Rows(np.zeros((1, 0)), None)
         # Sixteen tasks, if there are rows for them, keep a small table from running on one core.
-        size = min(most_queries(self._k, width), max(-(-_count(self.left) // 16), QUERY_ROWS))
+        most = most_queries(self._k, len(first.values), first.tree is not None)
+        size = min(most, max(-(-_count(self.left) // 16), QUERY_ROWS))
         return self._source(types, size, self._check_room)
 
     def read(self, left: Collected, start: int, stop: int) -> Iterator[Block]:

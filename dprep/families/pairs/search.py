@@ -44,9 +44,9 @@ class Nearest(NamedTuple):
     rows: Ints
 
 
-def most_queries(k: int, width: int) -> int:
+def most_queries(k: int, width: int, by_tree: bool = False) -> int:
     """How many to search for at a time: enough to repay reading the candidates, in some 50 MB."""
-    return int(np.clip(2**20 // (k + width), 1, 8192))
+    return int(np.clip(2**20 // (k + width), 1, 2**15 if by_tree else 2**13))
 
 
 def search(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 lazy from scipy.spatial import KDTree
 
+from dprep.data.budget import budget
 from dprep.data.types import Flags, Floats, Ints
 
 MOST_COLUMNS = 6
@@ -24,18 +25,17 @@ class Tree:
     norm: float
 
     @classmethod
-    def of(cls, values: Floats, norm: float | None) -> Tree | None:
-        """A tree for these (columns, points), if the metric is a norm and one would pay."""
-        if norm is None or len(values) > MOST_COLUMNS:
-            return None
+    def of(cls, values: Floats, norm: float) -> Tree | None:
+        """A tree for these (columns, points), if they are enough for one to pay."""
         if len(held := np.flatnonzero(whole := _are_whole(values))) < FEWEST_POINTS:
             return None
-        index = KDTree(values.T[held], leafsize=32, balanced_tree=False)
-        return cls(index, held, np.flatnonzero(~whole), norm)
+        held = held[_index(values.T[held]).indices]  # so that a leaf is in one place
+        return cls(_index(values.T[held]), held, np.flatnonzero(~whole), norm)
 
     def nearest(self, queries: Floats, k: int, count: int) -> tuple[Ints, Ints]:
         """Those queries whose k nearest are surely among `count` points here, and those points."""
         asked = np.flatnonzero(_are_whole(queries))
+        asked = asked[_index(queries.T[asked]).indices]  # neighbours in turn, for the cache
         for some in (asked[:: len(asked) // _PROBE + 1], asked):  # among ties a tree is slow
             distances, points = self.index.query(queries.T[some], count, p=self.norm)
             sure = distances[:, -1] > _beyond_rounding(distances[:, k - 1])
@@ -47,11 +47,20 @@ class Tree:
         """In order, all points that may be this close to any query. None if that could be most."""
         if not _are_whole(queries).all():
             return None
-        reach, own = _beyond_rounding(min(distance, 1e152)), KDTree(queries.T)
+        reach, own = _beyond_rounding(min(distance, 1e152)), _index(queries.T)
         if own.count_neighbors(self.index, reach, self.norm) > len(self.held):
             return None
         pairs = own.sparse_distance_matrix(self.index, reach, self.norm, "ndarray")
         return np.union1d(self.held[pairs["j"]], self.apart)
+
+
+def most_points(columns: int) -> int:
+    """How many go into one tree. Every query visits every tree, so they are made large."""
+    return budget().bucket_bytes // (8 * columns + 24)
+
+
+def _index(points: Floats) -> Any:
+    return KDTree(points, leafsize=32, balanced_tree=False)
 
 
 def _are_whole(values: Floats) -> Flags:
