@@ -1,5 +1,6 @@
 """A job with all checked that can be without reading a row."""
 
+import functools
 import hashlib
 import inspect
 import json
@@ -95,8 +96,7 @@ class OpenJob:
         ]
         digest.update(json.dumps(facts, default=repr).encode())
         own = (Path(getattr(inspect.getmodule(step), "__file__", __file__)) for step in steps)
-        for path in [*sorted(Path(__file__).parent.rglob("*.py")), *own]:
-            digest.update(path.read_bytes())
+        digest.update(_code_digest() + b"".join(path.read_bytes() for path in own))
         digest.update(self.fitted.digest if self.fitted else b"")
         return digest.hexdigest()
 
@@ -160,6 +160,12 @@ def check_partition_keys(job: Job, plan: Plan) -> None:
         Scope(plan.bound.types).require(by, kinds)
         if len(by) == len(plan.bound.types):
             raise JobError(f"{listed(by)} would leave no column for the files.")
+
+
+@functools.cache
+def _code_digest() -> bytes:
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
 def _versions(files: list[File]) -> Iterator[tuple[str, int, str]]:

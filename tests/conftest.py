@@ -1,7 +1,9 @@
+import gc
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
 
+import dask.config
 import pytest
 import stores
 from support import Jobs, readings
@@ -10,6 +12,16 @@ from dprep.data import hashing
 from dprep.data.budget import Budget, budget, within
 
 stores.isolate()
+gc.set_threshold(100_000)  # as the command line does; a search through all that is imported is slow
+
+IDLE = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.scheduler.work-stealing-interval": "1s",
+}
+"""A cluster that watches itself as closely as usual takes a good part of a core."""
 
 
 @pytest.fixture
@@ -34,13 +46,15 @@ def cluster():
     """Two worker processes on loopback. It is no default: tests pass its address."""
     from distributed import LocalCluster
 
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        silence_logs=logging.CRITICAL,
-    ) as running:
+    with dask.config.set(IDLE):
+        running = LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+        )
+    with running:
         yield running
 
 

@@ -51,7 +51,9 @@ def tls_settings(folder):
         files |= {f"{role}__CERT": "cert", f"{role}__KEY": "key"}
     settings = {f"TLS__{key}": f"{folder}/{name}.pem" for key, name in files.items()}
     settings["REQUIRE_ENCRYPTION"] = "True"
-    return {f"DASK_DISTRIBUTED__COMM__{key}": value for key, value in settings.items()}
+    roles = "SCHEDULER", "NANNY", "WORKER"
+    preloads = {f"DASK_DISTRIBUTED__{role}__PRELOAD": "['dprep.tls']" for role in roles}
+    return preloads | {f"DASK_DISTRIBUTED__COMM__{key}": value for key, value in settings.items()}
 
 
 class Processes:

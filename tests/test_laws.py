@@ -57,20 +57,15 @@ def outcome(step, data, **options):
 
 
 @each(EXAMPLES)
-def test_the_cut_of_the_data_does_not_show(step, jobs, table):
-    assert len(jobs.output(table, [step], result_name(step), **OPTIONS))
-
-
-@each(EXAMPLES)
-def test_workers_give_the_very_bits_that_threads_give(step, jobs, table, cluster):
+def test_the_cut_does_not_show_and_workers_give_the_very_same_bits(step, jobs, table, cluster):
+    runs, name = jobs.on_cuts(table, [step], **OPTIONS), result_name(step)
     files, block_rows = list(cuts(table))[1]
-    runs = [
-        jobs.run(files, [step], address, block_rows=block_rows, **OPTIONS)
-        for address in (None, cluster.scheduler_address)
-    ]
-    name = result_name(step)
-    assert runs[1].record["ran_on"] == "a cluster of 2 workers"
-    assert_same(*(run.result(name) if name else run.output for run in runs), rtol=0)
+    runs += [jobs.run(files, [step], cluster.scheduler_address, block_rows=block_rows, **OPTIONS)]
+    whole, uneven, tiny, on_workers = (run.result(name) if name else run.output for run in runs)
+    assert len(whole) and runs[-1].record["ran_on"] == "a cluster of 2 workers"
+    assert_same(uneven, whole)
+    assert_same(tiny, whole)
+    assert_same(on_workers, uneven, rtol=0)
 
 
 @each(EXAMPLES)

@@ -59,7 +59,7 @@ def kerber(values, counts, alpha, fewest=1, most=10**9):
 
     rows, cuts = counts.tolist(), list((values[:-1] + values[1:]) / 2)
     threshold = chi2.isf(alpha, counts.any(axis=0).sum() - 1)
-    statistics = list(map(statistic, rows, rows[1:], strict=True))
+    statistics = list(map(statistic, rows, rows[1:], strict=False))
     while len(rows) > fewest and (min(statistics) <= threshold or len(rows) > most):
         i = statistics.index(min(statistics))
         rows[i : i + 2] = [np.add(*rows[i : i + 2]).tolist()]

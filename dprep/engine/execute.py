@@ -52,7 +52,7 @@ class Execution:
         while (upcoming := self.plan.next_pass(applying)) is not None:
             with single_threaded_blas():
                 self.plan.answer(upcoming, self._gather(upcoming))
-            if not (upcoming.free or self.plan.source.in_memory):
+            if not (upcoming.free or self.plan.source.in_memory or self._was_brief()):
                 release_freed_memory()
 
     def deliver(
@@ -67,6 +67,10 @@ class Execution:
         """The same for another source, such as an analysis's large result."""
         work = Delivering(Route(tuple(source.types), {}, []), sink)
         return list(self._pass(title, work, source)[0])
+
+    def _was_brief(self) -> bool:
+        """Whether the last pass can have taken little memory."""
+        return bool(self.passes[-1]["seconds"] < 0.05)
 
     def _pass(self, title: str, work: Any, source: Source) -> Any:
         self.passes.append({"for": title, "columns": list(work.reads), "seconds": 0.0})

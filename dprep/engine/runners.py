@@ -21,6 +21,7 @@ lazy from distributed.utils import silence_logging_cmgr
 from dprep.data.budget import budget
 from dprep.engine.process import most_tasks
 from dprep.errors import Error, InterruptedRunError, JobError, counted
+lazy import dprep.tls as tls
 
 Graph = dict[Any, Any]
 
@@ -183,6 +184,7 @@ def configured_scheduler() -> str | None:
 @contextmanager
 def client_of(address: str, **options: Any) -> Iterator[Any]:
     """A new `distributed.Client`, with the certificates in Dask's configuration."""
+    tls.mend()
     try:
         client = Client(address, set_as_default=False, **options)
     except Exception as error:  # for TLS alone, Dask raises four kinds
@@ -204,18 +206,20 @@ def client_of(address: str, **options: Any) -> Iterator[Any]:
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
+    start: Any = LocalCluster  # naming it imports distributed, and so the settings used below
     environment = dict(os.environ)
+    tls.mend()
     # A scheduler runs any code that it is sent, so nothing listens beyond this machine.
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     options |= {"memory_limit": budget().memory or "auto", "silence_logs": logging.CRITICAL}
     # Ctrl-C reaches the workers too, and each would print a traceback. They are closed from here.
     deaf = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
-    options["preload"] = [*dask.config.get("distributed.worker.preload"), deaf]
+    options["preload"] = [*dask.config.get("distributed.worker.preload"), deaf, "dprep.tls"]
     try:
         with (
             # A task's memory cannot be spilled, so a worker that paused would never go on.
             dask.config.set({"distributed.worker.memory.pause": False}),
-            LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+            start(n_workers=workers, threads_per_worker=1, **options) as cluster,
         ):
             yield cluster.scheduler_address
     finally:  # Dask leaves its workers' settings in our environment

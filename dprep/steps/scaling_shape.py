@@ -151,7 +151,7 @@ class ScaleQuantile(InvertibleStep):
         # Rounded just as scikit-learn rounds them, since that decides where a run of ties ends.
         position = count[:, :, None] * (np.linspace(0, 1, self.quantiles) * 100 / 100) - 1
         ranks = np.concatenate([np.ceil(position), np.floor(position) + 1], axis=2)
-        return np.minimum(ranks, count[:, :, None] - 1).clip(0).astype(np.int64)
+        return np.asarray(np.minimum(ranks, count[:, :, None] - 1).clip(0), np.int64)
 
     def formula(self, x: Floats, learnt: Lookup) -> Array:
         last = self.quantiles - 1
