@@ -320,6 +320,9 @@ EITHER = {
     "regression": least_squares,
     "jackknife": jackknife,
 }
+NEED_TEXT = {"pool_rare", "flag_missing", "split", "generalize", "join", "derive", "filter"}
+NEED_TEXT |= {"chi_square", "encode_target", "sample"}
+
 IN_MEMORY = EITHER | {
     "impute_mean": by(impute.SimpleImputer),
     "impute_median": by(impute.SimpleImputer, strategy="median"),

@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
+from typing import ClassVar
 
 import dask.array as da
 import dask.dataframe as dd
@@ -18,12 +19,24 @@ from harness import DATA
 
 import dprep
 from dprep.engine.process import release_freed_memory
-from dprep.registry import find
+from dprep.registry import find, registered
 from dprep.step import Analysis
 from sweep import peers
 from sweep.shapes import NUMBERS, TOUCHED, folder_of, other_tables
 
 _IN_ARRAYS = [*NUMBERS, "id", "sensor", "city", "label"]
+_FOR_ARRAYS = {
+    **{name: {"columns": peers.C} for name in registered() if name.startswith("encode_")},
+    "chi_square": {"columns": [*peers.C, "label"]},
+    "bin_edges": {"columns": ["temp"], "edges": [0, 10, 20]},
+    "generalize": {"columns": ["city"], "hierarchy": {"north": [1, 2], "south": [0, -1]}},
+    "join": {"table": "cities", "keys": "city"},
+    "derive": {"columns": {"chill": '"0" - 0.7 * "1"'}},
+    "filter": {"where": '"1" < 100 AND "6" IN (0, 1)'},
+    "check": {"rules": {"counted": '"3" >= 0'}},
+    "union": {"table": "later"},
+}
+"""In place of examples that need names or text."""
 
 
 class Trial:
@@ -87,7 +100,9 @@ class Pandas(Trial):
 
 
 class Array(Trial):
-    """Text becomes codes. The peer gets the array as a frame."""
+    """Text becomes codes. The peer gets the array as a frame, if it needs no text."""
+
+    peers: ClassVar = {n: p for n, p in peers.ON_DASK.items() if n not in peers.NEED_TEXT}
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -95,7 +110,9 @@ class Array(Trial):
         codes = {each: frame[each].factorize()[0] for each in ("sensor", "city", "label")}
         self.array = da.from_array(frame.assign(**codes).to_numpy(float), (1_000_000, -1))
         self.roles = _by_position({"passthrough": _IN_ARRAYS[4:], "target": "label"})
-        self.example = _by_position(self.example)
+        cities = pa.table({"6": [0.0, 1.0, 2.0], "height": [154, 23, 560]})
+        self.roles["tables"] = {"cities": cities, "later": self.array[:1000]}
+        self.example = _by_position(_FOR_ARRAYS.get(self.name, self.example))
 
     def data(self):
         return self.array

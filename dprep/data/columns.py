@@ -134,7 +134,8 @@ class NumpyColumn(Column):
         return NumpyColumn(self.values[start:stop])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NumpyColumn, (self.values,)
+        # Pickle would copy a column of a matrix twice, and once more on the way back.
+        return NumpyColumn, (np.ascontiguousarray(self.values),)
 
 
 class PandasColumn(Column):
