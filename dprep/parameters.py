@@ -1,7 +1,7 @@
 """Parameters as users write them, and Pydantic's findings in their words."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -39,6 +39,12 @@ def _names(value: Any) -> Any:
             raise ValueError(f"{name!r} is given twice")
         seen.add(str(name))
     return names
+
+
+def as_list(value: Any) -> list[Any]:
+    """One value may stand for a list of one. What has no order is no list."""
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping | Set)
+    return list(value) if is_list else [value]
 
 
 def as_written(value: Any) -> str:

@@ -1,6 +1,6 @@
 """Distributions."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from dprep.data import arrays
 from dprep.families.columnwise import By
 from dprep.learnt import per_group_table
+from dprep.parameters import as_list
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.step import Analysis
@@ -17,14 +18,9 @@ from dprep.summaries.moments import Moments
 from dprep.summaries.quantiles import quantiles
 from dprep.summary import Fit
 
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, int | float) else value
-
-
 Shares = Annotated[
     tuple[Annotated[float, Field(ge=0, le=1)], ...],
-    BeforeValidator(_listed, json_schema_input_type=float | list[float]),
+    BeforeValidator(as_list, json_schema_input_type=float | list[float]),
 ]
 
 

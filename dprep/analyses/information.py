@@ -9,11 +9,11 @@ from pydantic import Field
 from dprep.data import arrays
 from dprep.data.groups import Groups
 from dprep.data.types import Array, Kind, kind_of
+from dprep.families.binwise import MOST_BINS
 from dprep.learnt import refuse_unlearnt
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.step import Analysis, SupervisedStep
-from dprep.steps.binning import MOST_BINS
 from dprep.summaries.classes import Classes, information
 from dprep.summaries.counts import Counts
 from dprep.summaries.entropy import Stop, entropy_bins

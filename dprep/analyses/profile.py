@@ -182,7 +182,7 @@ def _estimated(
         DistinctEstimate(ordered),
         Collect(ordered, partial(_drawn, ranking, size)),
     )
-    empty = Block({}, 0).write({name: pa.nulls(0, scope.types[name]) for name in ordered})
+    empty = Block.blank({name: scope.types[name] for name in ordered})
     sample = Block.join([block.stored.load() for block in blocks] or [empty])
     values = []
     for name, count in zip(ordered, distinct, strict=True):

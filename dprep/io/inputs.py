@@ -15,7 +15,7 @@ from dprep.io.listing import File, list_files
 from dprep.io.parquet import read_parquet
 from dprep.io.scratch import Scratch
 from dprep.io.storage import Location, redacted
-from dprep.parameters import NameList, Parameters
+from dprep.parameters import NameList, Parameters, as_list
 lazy from dprep.io.csv import as_parquet
 
 
@@ -23,13 +23,9 @@ def _text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _texts(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 PathText = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
 Paths = Annotated[
-    tuple[PathText, ...], BeforeValidator(_texts, json_schema_input_type=str | list[str])
+    tuple[PathText, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])
 ]
 
 

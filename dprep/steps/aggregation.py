@@ -10,7 +10,7 @@ from dprep.data.types import HIDDEN, Kind, Names, fractional
 from dprep.errors import JobError
 from dprep.families.per_key import PerKey, Wanted
 from dprep.families.rebuilding import carried, is_index, require_keys
-from dprep.parameters import Name, NameList
+from dprep.parameters import Name, NameList, as_list
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import SelectingStep
@@ -23,10 +23,6 @@ _PLAIN: tuple[Kind, ...] = (*_NUMBERS, "categorical", "temporal")
 _TAKES = dict.fromkeys(("sum", "mean", "std", "median"), _NUMBERS) | dict.fromkeys(
     ("min", "max", "mode"), _PLAIN
 )
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 class PerKeyStep(SelectingStep):
@@ -89,7 +85,7 @@ class Aggregate(PerKeyStep):
 
     statistics: Annotated[
         tuple[Statistic, ...],
-        BeforeValidator(_listed, json_schema_input_type=Statistic | list[Statistic]),
+        BeforeValidator(as_list, json_schema_input_type=Statistic | list[Statistic]),
     ] = Field(("mean",), min_length=1, description="What to work out for each column.")
 
     examples = (

@@ -18,6 +18,7 @@ from dprep.data.types import Floats, Ints, Names, fractional, visible
 from dprep.errors import Error, JobError, counted, listed
 from dprep.families.columnwise import By, Seed
 from dprep.families.outlying import RowOutliers
+from dprep.families.rebuilding import types_of
 from dprep.learnt import Learnt
 from dprep.movement import source_of
 from dprep.registry import register
@@ -147,7 +148,7 @@ class ReduceClusters(Clustering):
         if self._is_confined(scope):
             return learnt, (yield from rank_rows(self.by))
         learnt = (yield from self.fit(scope)) if scope.new else learnt
-        types = {name: made.type for name, made in self.effect(scope, learnt).adds.items()}
+        types = types_of(self.effect(scope, learnt))
         if not learnt:  # `dprep plan` has fitted nothing
             return source_of(types, [])
         return source_of(types, Block.of(Block.of(learnt.table(scope.columns)).table(types)))

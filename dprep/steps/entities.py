@@ -15,7 +15,7 @@ from dprep.families.entities.blocking import Blocking
 from dprep.families.entities.links import Entities, links
 from dprep.families.entities.patterns import count_patterns
 from dprep.families.entities.weights import Evidence, MatchWeights, bits, given, learn
-from dprep.parameters import Name, NameList
+from dprep.parameters import Name, NameList, as_list
 from dprep.registry import register
 from dprep.scope import Effect, Made, Scope
 from dprep.step import Step
@@ -28,13 +28,9 @@ _KINDS: dict[str, tuple[Kind, ...]] = {
 }
 
 
-def _rules(value: Any) -> Any:
-    return (value,) if isinstance(value, str | int) else value
-
-
 Rules = Annotated[
     tuple[Annotated[NameList, Field(min_length=1)], ...],
-    BeforeValidator(_rules, json_schema_input_type=str | int | list[NameList]),
+    BeforeValidator(as_list, json_schema_input_type=str | int | list[NameList]),
 ]
 
 

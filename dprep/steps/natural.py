@@ -13,9 +13,9 @@ from pydantic import Field
 
 from dprep.data import arrays
 from dprep.data.types import Floats, Ints, Names, fractional
+from dprep.families.binwise import BinStep, Edges, interval_labels
 from dprep.registry import register
 from dprep.scope import Effect, Scope
-from dprep.steps.binning import BinStep, Edges, interval_labels
 from dprep.summaries.quantiles import quantiles
 from dprep.summary import Fit
 

@@ -14,7 +14,14 @@ from dprep.families.columnwise import FormulaStep
 from dprep.learnt import per_group_table
 from dprep.registry import register
 from dprep.scope import Scope
-from dprep.summaries.histogram import Binned, Lookup, even_edges, histogram, quantile_edges
+from dprep.summaries.histogram import (
+    Binned,
+    Lookup,
+    around_edges,
+    even_edges,
+    histogram,
+    upper_edges,
+)
 from dprep.summaries.moments import Moments
 from dprep.summaries.quantiles import between, order_statistics
 from dprep.summary import Fit
@@ -99,8 +106,8 @@ class SmoothBins(FormulaStep):
         if self.binning == "width":
             moments = yield Moments(columns, by=self.by)
             return moments.groups, even_edges(moments.min, moments.max, self.bins)
-        found = yield from quantile_edges(columns, self.bins, self.by)
-        return found.groups, found.values[..., :-1]
+        found = yield from around_edges(columns, self.bins, self.by)
+        return found.groups, upper_edges(found)[..., :-1]
 
     def formula(self, x: Floats, learnt: Lookup) -> Array:
         bins = learnt.bins(x)

@@ -7,7 +7,6 @@ import datetime
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any, Self
@@ -25,12 +24,12 @@ from dprep.data.types import Array, Floats, Ints, Names
 from dprep.errors import Error, JobError, counted, listed, unknown
 from dprep.families.columnwise import Seed
 from dprep.kernels import binned, draws, shares
-from dprep.parameters import InPython, Name, NameList
+from dprep.parameters import InPython, Name, NameList, as_list
 from dprep.registry import register
 from dprep.scope import PART, Effect, Made, Scope
 from dprep.step import Step
 from dprep.steps.sampling import Strata
-from dprep.summaries.counts import Counts, Ranking, rank_rows
+from dprep.summaries.counts import Counts, Dealer, Ranking, rank_rows
 from dprep.summaries.quantiles import order_statistics
 from dprep.summary import Fit
 
@@ -38,8 +37,9 @@ Assign = Callable[[Block], Ints]
 
 
 def _times(value: Any) -> Any:
-    times = value if isinstance(value, list | tuple) else [value]
-    return [each.isoformat() if isinstance(each, datetime.date) else each for each in times]
+    return [
+        each.isoformat() if isinstance(each, datetime.date) else each for each in as_list(value)
+    ]
 
 
 Times = Annotated[
@@ -126,20 +126,6 @@ class PartitionStep(Step):
                 "columns to group."
             )
         return Groups.of(block, self.by)
-
-
-@dataclass(frozen=True)
-class Dealer:
-    """Finds the part of each rank: shuffle the stratum, then cut it at the parts' sizes."""
-
-    sizes: Ints
-    streams: Array | None
-
-    def __call__(self, stratum: Ints, rank: Ints) -> Ints:
-        if self.streams is not None:
-            rank = draws.shuffle(self.streams, self.sizes.sum(axis=1), stratum, rank)
-        ends = np.cumsum(self.sizes, axis=1, dtype=float)[:, :-1]
-        return binned.locate(np.add(rank, 0.5, dtype=float), stratum, ends)
 
 
 def _ticks(times: Sequence[int | float | str], type_: pa.DataType) -> Array:

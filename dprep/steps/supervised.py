@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 lazy from scipy.special import chdtri
 
 from dprep.data.types import Floats, Names
+from dprep.families.binwise import MOST_BINS, BinStep, Edges, midpoints, quantile_cuts
 from dprep.kernels.cuts import chimerge
 from dprep.registry import register
 from dprep.scope import Scope
 from dprep.step import SupervisedStep
-from dprep.steps.binning import MOST_BINS, BinStep, Edges, midpoints, quantile_cuts
 from dprep.summaries.classes import Classes
 from dprep.summaries.entropy import Stop, entropy_bins
 from dprep.summaries.intervals import Distinct, Intervals, Opening, Ranges, count_type

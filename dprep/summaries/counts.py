@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
-from dprep.data.types import Ints, Names
+from dprep.data.types import Array, Ints, Names
+from dprep.kernels import binned, draws
 from dprep.movement import Scan, Side
 from dprep.summary import Fit, Grouped, Summary
 
@@ -61,3 +64,17 @@ def rank_rows(by: Names = ()) -> Fit[Ranking]:
     """Number the rows. Without `by`, Parquet's footers can often tell, and no data is read."""
     total, before = yield Scan(Counts(by=by))
     return Ranking(total.keys, total.rows, before)
+
+
+@dataclass(frozen=True)
+class Dealer:
+    """Finds the part of each rank: shuffle the stratum, then cut it at the parts' sizes."""
+
+    sizes: Ints
+    streams: Array | None
+
+    def __call__(self, stratum: Ints, rank: Ints) -> Ints:
+        if self.streams is not None:
+            rank = draws.shuffle(self.streams, self.sizes.sum(axis=1), stratum, rank)
+        ends = np.cumsum(self.sizes, axis=1, dtype=float)[:, :-1]
+        return binned.locate(np.add(rank, 0.5, dtype=float), stratum, ends)

@@ -83,23 +83,25 @@ def even_edges(low: Floats, high: Floats, bins: int) -> Floats:
     return np.where(np.isfinite(edges), edges, low / bins * (bins - k) + high / bins * k)
 
 
-def quantile_edges(columns: Names, bins: int, by: Names = ()) -> Fit[Quantiles]:
-    """The upper edges of bins of equal frequency. The last is the greatest value.
+def around_edges(columns: Names, bins: int, by: Names = ()) -> Fit[Quantiles]:
+    """The values just below each upper edge of bins of equal frequency, and then those above."""
+    return order_statistics(columns, partial(_ranks_around, bins), by)
 
-    Ranks are worked out in integers: 0.7 * 90 in floats would put an edge just below its value.
-    """
-    found = yield from order_statistics(columns, partial(around_cuts, bins), by)
-    low, high = np.split(found.values, 2, axis=2)
-    edges = between(found.values, _cuts(bins, found.count) % bins / bins)
-    return found._replace(values=np.where(edges < high, edges, low))
+
+def upper_edges(around: Quantiles) -> Floats:
+    """The edges between the values that `around_edges` found. The last is the greatest value."""
+    low, high = np.split(around.values, 2, axis=2)
+    bins = low.shape[2]
+    edges = between(around.values, _cuts(bins, around.count) % bins / bins)
+    return np.where(edges < high, edges, low)
 
 
 def _cuts(bins: int, count: Ints) -> Ints:
+    """Ranks times `bins`. In floats, 0.7 * 90 would put an edge just below its value."""
     return np.asarray((count - 1).clip(0)[:, :, None] * np.arange(1, bins + 1))
 
 
-def around_cuts(bins: int, count: Ints) -> Ints:
-    """The ranks below each upper edge of bins of equal frequency, and then those above."""
+def _ranks_around(bins: int, count: Ints) -> Ints:
     cuts = _cuts(bins, count)
     return np.concatenate([cuts // bins, -(-cuts // bins)], axis=2)
 

@@ -9,11 +9,11 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys
-from dprep.data.types import HIDDEN, Array, Floats, Ints, Names
+from dprep.data.types import HIDDEN, Floats, Ints, Names
 from dprep.errors import sized
 from dprep.kernels import draws, shares
 from dprep.scope import Scope
-from dprep.summaries.counts import Ranking, rank_rows
+from dprep.summaries.counts import Dealer, Ranking, rank_rows
 from dprep.summaries.moments import Moments, MomentValues
 from dprep.summary import Fit, TooLargeError
 
@@ -26,16 +26,13 @@ class Folding:
 
     ranking: Ranking
     part: int
-    sizes: Ints
-    stream: Array
+    dealer: Dealer
 
     def of(self, block: Block) -> Ints:
         """Each row's fold; one past the last for the rows of other parts."""
         part, rank = self.ranking.of(block)
-        folds, inside = np.full(block.rows, len(self.sizes)), part == self.part
-        rank, stops = rank[inside], np.cumsum(self.sizes)
-        places = draws.shuffle(self.stream, stops[-1:], np.zeros_like(rank), rank)
-        folds[inside] = np.searchsorted(stops, places, "right")
+        folds, inside = np.full(block.rows, self.dealer.sizes.size), part == self.part
+        folds[inside] = self.dealer(np.zeros_like(rank[inside]), rank[inside])
         return folds
 
 
@@ -43,8 +40,8 @@ def deal_folds(scope: Scope, k: int, seed: int) -> Fit[Folding]:
     """The folds that the step `folds` would make of the rows to learn from."""
     ranking = yield from rank_rows(scope.part)
     part = ranking.keys.values[0].to_pylist().index(scope.learn_from) if scope.parts else 0
-    sizes = shares.fold_sizes(ranking.sizes[part : part + 1], k)[0]
-    return Folding(ranking, part, sizes, draws.stream_keys(seed, "folds", 1))
+    sizes = shares.fold_sizes(ranking.sizes[part : part + 1], k)
+    return Folding(ranking, part, Dealer(sizes, draws.stream_keys(seed, "folds", 1)))
 
 
 @dataclass(frozen=True)
