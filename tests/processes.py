@@ -63,6 +63,7 @@ class Processes:
         self.folder, self.started = folder, []
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         own = {"PATH": path, "PYTHONPATH": str(ROOT), "DASK_TEMPORARY_DIRECTORY": str(folder)}
+        own["OPENBLAS_NUM_THREADS"] = "2"  # no result may count on a nanny to set it to 1
         self.environment = os.environ | own | (environment or {})
 
     def __enter__(self):

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import assert_same, readings
+from threadpoolctl import threadpool_limits
 
 import dprep
 from dprep.data.block import Block
@@ -119,6 +121,19 @@ def _company(given, running=[]):  # noqa: B006 (one for the process)
     together = len(running)
     running.pop()
     return together
+
+
+def test_blas_has_one_thread_until_the_last_of_overlapping_tasks_ends():
+    def threads():
+        return {each["num_threads"] for each in process._thread_pools().info()}
+
+    with threadpool_limits(2), ExitStack() as first, ExitStack() as second:
+        first.enter_context(process.single_threaded_blas())
+        second.enter_context(process.single_threaded_blas())
+        first.close()
+        assert threads() == {1}
+        second.close()
+        assert threads() == {2}
 
 
 def test_a_worker_with_more_threads_than_memory_takes_turns():

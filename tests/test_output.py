@@ -141,12 +141,13 @@ def test_a_failure_in_the_commit_restores_both_folders(job, tmp_path, monkeypatc
     refused(job | {"steps": []}, "No space left", tmp_path)
 
 
-def test_a_disk_that_takes_no_more(jobs, tmp_path):
+@pytest.mark.parametrize("room", [50_000, 10], ids=["for the rows", "for the lock"])
+def test_a_disk_that_takes_no_more(jobs, tmp_path, room):
     run = jobs.run({"x": np.random.default_rng(0).random(100_000)}, [])
     (run.folder / "job.yaml").write_text("{input: in, steps: [scale_zscore], output: out}")
     before = snapshot(tmp_path)
     limited = (
-        "import resource as r, dprep.cli as c; r.setrlimit(r.RLIMIT_FSIZE, (50_000,) * 2); c.main()"
+        f"import resource as r, dprep.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [{room}] * 2); c.main()"
     )
     command = [sys.executable, "-B", "-c", limited, "run", run.folder / "job.yaml", "--overwrite"]
     done = subprocess.run(command, capture_output=True, text=True)

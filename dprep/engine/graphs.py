@@ -18,7 +18,7 @@ from dprep.data.budget import Budget, budget, within
 from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
-from dprep.engine.process import reuse_freed_memory, turn
+from dprep.engine.process import reuse_freed_memory, single_threaded_blas, turn
 from dprep.engine.runners import Graph, Runner, Threads, thread_count
 
 CHAIN = 8
@@ -136,7 +136,11 @@ def _task(shared: _Shared, start: int, own: _Opaque, *parts: Part) -> Any:
         compute = partial(_on_part, shared.work, parts[first], own.shares[first])
         return shared.memo(start + first, compute) if shared.memo else compute()
 
-    with within(shared.budget), nullcontext() if shared.in_memory else turn():
+    with (
+        within(shared.budget),
+        nullcontext() if shared.in_memory else turn(),
+        single_threaded_blas(),
+    ):
         return result(0, _power(len(parts)))
 
 
@@ -166,7 +170,7 @@ def _map_ahead(function: Callable[[Block], Any], blocks: Iterator[Block]) -> Ite
 
 
 def _combine(shared: _Shared, *results: Any) -> Any:
-    with within(shared.budget):
+    with within(shared.budget), single_threaded_blas():
         return shared.work.combine(*results)
 
 

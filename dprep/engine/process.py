@@ -5,7 +5,7 @@ import functools
 import platform
 import sys
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,34 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _TURNS: dict[int, threading.Semaphore] = {}
 
 
-def single_threaded_blas() -> Any:
-    """Tasks are the parallelism; and BLAS rounds differently with another number of threads."""
-    return _thread_pools().limit(limits=1)
+class _OneBlasThread:
+    """Tasks are the parallelism; and BLAS rounds differently with another number of threads.
+
+    The limit is the whole process's, so the first to enter sets it and the last to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit.enter_context(_thread_pools().limit(limits=1))
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    """What the driver and every task compute within."""
+    return _ONE_BLAS_THREAD
 
 
 @functools.cache

@@ -140,7 +140,7 @@ def pickled(value: Any, file: Location) -> list[memoryview]:
     kind = _PicklerForStores if file.filesystem else pickle.Pickler
     kind(skeleton := io.BytesIO(), 5, buffer_callback=buffers.append).dump(value)
     pieces, spans, at = [], [], 0
-    for piece in (skeleton.getbuffer(), *(buffer.raw() for buffer in buffers)):
+    for piece in (memoryview(skeleton.getvalue()), *(buffer.raw() for buffer in buffers)):
         pieces += [piece, memoryview(bytes(-piece.nbytes % _ALIGN))]
         spans += [at, at + piece.nbytes]
         at = spans[-1] + pieces[-1].nbytes

@@ -202,7 +202,12 @@ class OnDisk(Location):
 
     def create(self, data: bytes) -> None:
         with open(self.path, "xb") as stream:
-            stream.write(data)
+            try:
+                stream.write(data)
+                stream.flush()
+            except OSError:  # as on a full disk
+                os.unlink(self.path)
+                raise
 
     def make_folder(self, mode: int = 0o777) -> None:
         os.makedirs(self.path, mode, exist_ok=True)
