@@ -35,6 +35,13 @@ _FOR_ARRAYS = {
     "filter": {"where": '"1" < 100 AND "6" IN (0, 1)'},
     "check": {"rules": {"counted": '"3" >= 0'}},
     "union": {"table": "later"},
+    "link_entities": {"block": ["sensor"], "compare": {"0": "numeric", "6": "exact"}},
+    "impute_interpolate": {"along": "id", "by": "sensor"},
+    "impute_mode": {"columns": ["city", "visits"]},
+    "resample": {"along": "id", "every": 3, "by": "sensor"},
+    "drop": {"columns": ["wind"]},
+    "rename": {"names": {"0": "celsius"}},
+    "cast": {"types": {"0": "float32"}},
 }
 """In place of examples that need names or text."""
 
