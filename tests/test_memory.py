@@ -125,15 +125,17 @@ def _company(given, running=[]):  # noqa: B006 (one for the process)
 
 def test_blas_has_one_thread_until_the_last_of_overlapping_tasks_ends():
     def threads():
-        return {each["num_threads"] for each in process._thread_pools().info()}
+        return {each["filepath"]: each["num_threads"] for each in process._thread_pools().info()}
 
     with threadpool_limits(2), ExitStack() as first, ExitStack() as second:
+        before = threads()
+        assert 2 in before.values()
         first.enter_context(process.single_threaded_blas())
         second.enter_context(process.single_threaded_blas())
         first.close()
-        assert threads() == {1}
+        assert threads() == dict.fromkeys(before, 1)
         second.close()
-        assert threads() == {2}
+        assert threads() == before
 
 
 def test_a_worker_with_more_threads_than_memory_takes_turns():
