@@ -15,14 +15,17 @@ import pyarrow.parquet as pq
 
 from dprep.data.budget import estimate, within
 from dprep.data.source import Source
-from dprep.engine.execute import Execution, silent
+from dprep.data.types import Types
+from dprep.engine.execute import Execution, Sink, silent
 from dprep.engine.journal import Journal
+from dprep.engine.outlet import moved_by, untouched
 from dprep.engine.readiness import check_cluster
 from dprep.engine.runners import Runner, connect
 from dprep.engine.stage import with_results
 from dprep.errors import InterruptedRunError, blame, writing
 from dprep.fitted import Fitted
 from dprep.io import guards
+from dprep.io.carrying import Carrier, carriable
 from dprep.io.commit import Staged, staged
 from dprep.io.marks import MARK, SUCCESS
 from dprep.io.scratch import Scratch
@@ -176,12 +179,23 @@ def _write_output(opened: OpenJob, execution: Execution, staged: Staged) -> int:
         required,
     )
     with writing(opened.output):
-        files = [*part for part in execution.deliver("write", types, writer)]
+        files = [*part for part in execution.deliver("write", *_sink(opened, execution, writer))]
         staged.add_table(files or [writer.empty()])
     for position, stage in enumerate(() if opened.fitted else opened.plan.stages):
         if isinstance(stage.learnt, Learnt):
             stage.learnt = stage.learnt.tallied(execution.counters.get(position, {}))
     return sum(file.rows for file in files)
+
+
+def _sink(opened: OpenJob, execution: Execution, writer: PartWriter) -> tuple[Types, Sink]:
+    """The columns that the last pass must give, and what writes them."""
+    plan = opened.plan
+    keeps_row_groups = not (moved_by(plan) or opened.job.settings.block_rows)
+    if keeps_row_groups and (carried := carriable(plan.source, untouched(plan), writer)):
+        row_groups = execution.per_part([part.row_groups for part in plan.source.parts])
+        carrier = Carrier(writer, carried, row_groups)
+        return carrier.computed, carrier
+    return writer.types, writer
 
 
 def _write_results(opened: OpenJob, execution: Execution, staged: Staged) -> dict[str, pa.Table]:

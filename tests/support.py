@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import dprep
+from dprep.data.signals import is_list
 
 ROOT = Path(__file__).parent.parent
 WEATHER = ROOT / "jobs/data/weather.parquet"
@@ -134,7 +135,7 @@ def assert_same(got, want, rtol=1e-9, types=True):
             np.testing.assert_allclose(
                 floats(a), floats(b), tolerance, tolerance * size, True, name
             )
-        elif rtol and "list<" in str(b.type) and pa.types.is_floating(b.type.value_type):
+        elif rtol and is_list(b.type) and pa.types.is_floating(b.type.value_type):
             assert_same(*(pa.table({name: c.combine_chunks().flatten()}) for c in (a, b)), rtol)
         else:
             assert a.to_pylist() == b.to_pylist(), name

@@ -1,6 +1,7 @@
 """Running a plan's passes."""
 
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from dprep.engine.route import Counters, Route, Tap
 from dprep.engine.runners import Runner, Threads
 from dprep.errors import blame
 from dprep.io.scratch import Scratch, keep
-from dprep.movement import Collect, Exchange, Scan, SetAside, Stored
+from dprep.movement import Collect, Exchange, Kept, Scan, SetAside, Side, Stored
 from dprep.summary import Request, Summary
 
 Sink = Callable[[Iterator[Block]], Any]
@@ -67,6 +68,13 @@ class Execution:
         """The same for another source, such as an analysis's large result."""
         work = Delivering(Route(tuple(source.types), {}, []), sink)
         return list(self._pass(title, work, source)[0])
+
+    def per_part(self, values: Sequence[Any]) -> Side[Any]:
+        """Hand each block of the input the value for its part."""
+        pairs = zip(map(Kept, values), self.plan.source.sizes or (), strict=True)
+        side: Side[Any] = Side(uuid.uuid4().hex)
+        self.sides[self.plan.source][side.token] = [value for value, sizes in pairs for _ in sizes]
+        return side
 
     def _was_brief(self) -> bool:
         """Whether the last pass can have taken little memory."""

@@ -1,31 +1,28 @@
 """Parquet files as a source. Small files are grouped, and large row groups streamed."""
 
 import functools
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.source import Source, block_sizes
 from dprep.data.types import Names, Types, is_text
-from dprep.errors import Error, InterruptedRunError, JobError, reason, unknown
+from dprep.errors import Error, JobError, unknown
 from dprep.io.listing import File
+from dprep.io.parquet_file import as_now, metadata_of, open_file, reading
 from dprep.io.row_groups import decoded, decoding_bytes, recut
 from dprep.io.schemas import conformed, folder_type, row_bytes, unify
-from dprep.io.storage import as_os_errors, redacted
+from dprep.io.storage import redacted
 
 MOST_COLUMNS = 100_000
-_OPTIONS = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**16}
 _DICTIONARY_PAGE = 1.2 * 2**20
 
 
@@ -55,7 +52,7 @@ def read_parquet(
     fitted_on: Types | None = None,
 ) -> Source:
     """Read the footers, and cut the rows into parts by them alone."""
-    files = list(map(_as_now, files))
+    files = list(map(as_now, files))
     footers, distinct = [], list[tuple[str, pa.Schema]]()
     with ThreadPoolExecutor(16) as pool:  # a remote footer is mostly waiting
         read = map if files[0].filesystem is None else pool.map
@@ -91,7 +88,7 @@ def _empty(files: Sequence[File], names: set[str]) -> frozenset[str]:
     for file in files:
         if not names:
             break
-        with _reading(file), _opened(file) as reader:
+        with reading(file), open_file(file) as reader:
             groups = list(map(reader.metadata.row_group, range(reader.num_row_groups)))
             names = {
                 name
@@ -106,7 +103,7 @@ def _is_null(chunk: Any) -> bool:
     return bool(chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values > 0)
 
 
-def _largest(parts: Sequence[_ParquetPart]) -> tuple[float, float]:
+def _largest(parts: Sequence[ParquetPart]) -> tuple[float, float]:
     fixed, columns = row_bytes(parts[0].types), len(parts[0].types)
     sizes = [sum(piece.rows * fixed + piece.loose for piece in part.pieces) for part in parts]
     pairs = zip(sizes, parts, strict=True)
@@ -126,43 +123,8 @@ def _only(schema: pa.Schema, columns: Names) -> pa.Schema:
     return pa.schema([each for each in schema if each.name in columns]) if columns else schema
 
 
-@contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        with as_os_errors():
-            yield
-    except (ConnectionError, TimeoutError) as error:
-        raise InterruptedRunError(
-            f"cannot reach {redacted(file.path)}: {reason(error)}. Nothing was replaced, and "
-            "running the job again resumes it."
-        ) from error
-    except (pa.ArrowException, OSError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
-        raise Error(
-            f"cannot read {redacted(file.path)} as Parquet: {cause}. "
-            "Replace the file, or leave it out of the input."
-        ) from error
-
-
-@contextmanager
-def _opened(file: File, **options: Any) -> Iterator[Any]:
-    # Given a path, pyarrow takes as long to find its file system as to parse a small footer.
-    stream = file.open() if file.filesystem else pa.OSFile(file.path)
-    with stream, pq.ParquetFile(stream, **_OPTIONS | options) as opened:
-        yield opened
-
-
-def _as_now(file: File) -> File:
-    """A file on a disk, with its present version."""
-    if file.filesystem:
-        return file
-    with _reading(file):
-        status = os.stat(file.path)
-    return replace(file, size=status.st_size, version=str(status.st_mtime_ns))
-
-
 def _footer(file: File) -> _Footer:
-    with _reading(file), _opened(file) as reader:
+    with reading(file), open_file(file) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
         groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
         sizes, coded, complete = np.zeros(len(groups), np.int64), [], []
@@ -195,14 +157,14 @@ def _is_coded(chunk: Any) -> bool:
 
 def _parts(
     files: Sequence[File], footers: Sequence[_Footer], types: Types, block_rows: int | None
-) -> Iterator[_ParquetPart]:
+) -> Iterator[ParquetPart]:
     """Row groups that fit in one block share it. A larger one is a part of several blocks."""
     fixed, most = row_bytes(types), budget().block_bytes
     pieces: list[_Piece] = []
     rows = size = 0.0
 
-    def part() -> _ParquetPart:
-        return _ParquetPart(pieces, block_sizes(int(rows), size / max(rows, 1), block_rows), types)
+    def part() -> ParquetPart:
+        return ParquetPart(pieces, block_sizes(int(rows), size / max(rows, 1), block_rows), types)
 
     for file, footer in zip(files, footers, strict=True):
         none = _Piece(file, [], footer.coded, len(footer.groups))
@@ -222,12 +184,19 @@ def _parts(
 
 
 @dataclass(frozen=True)
-class _ParquetPart:
+class ParquetPart:
+    """Some whole row groups."""
+
     pieces: Sequence[_Piece]
     sizes: Sequence[int]
     types: Types
     alone: bool = False
     """Whether it is the only part, so that Arrow may as well decode its columns in parallel."""
+
+    @property
+    def row_groups(self) -> list[tuple[File, list[int]]]:
+        """Its files, each with the numbers of the row groups that it takes from there."""
+        return [(piece.file, piece.groups) for piece in self.pieces]
 
     def read(self, columns: Names) -> Iterator[Block]:
         types = {name: self.types[name] for name in columns}
@@ -240,12 +209,12 @@ class _ParquetPart:
     def _blocks(self, piece: _Piece, columns: Names, fixed: float) -> Iterator[Block]:
         file, size = piece.file, piece.rows * fixed + piece.loose
         sizes = self.sizes if len(self.pieces) == 1 else [piece.rows]
-        if _as_now(file) != file:
+        if as_now(file) != file:
             raise Error(f"{file.path} has changed since its footer was read. Run again.")
-        with _reading(file):
+        with reading(file):
             options = {"read_dictionary": piece.coded} | _requests(file, size, len(columns))
-            metadata = _metadata(file) if len(piece.groups) < piece.out_of else None
-            with _opened(file, metadata=metadata, **options) as opened:
+            metadata = metadata_of(file) if len(piece.groups) < piece.out_of else None
+            with open_file(file, metadata=metadata, **options) as opened:
                 blocks = decoded(opened.reader, piece.groups, columns, sizes, size, self.alone)
                 yield from map(functools.partial(self._block, file=file, columns=columns), blocks)
 
@@ -283,15 +252,3 @@ def _constant(folders: Mapping[str, str | None], name: str, type_: pa.DataType, 
     if is_text(type_):
         return pa.DictionaryArray.from_arrays(zeros, value)
     return value.cast(type_).take(zeros)
-
-
-def _metadata(file: File) -> Any:
-    """A file of many row groups has a large footer, which its tasks should not each parse."""
-    key = file.path, file.size, file.version, file.filesystem
-    return _cached_metadata(*key) if file.version else None
-
-
-@functools.lru_cache(maxsize=2)
-def _cached_metadata(path: str, size: int, version: str, filesystem: Any) -> Any:
-    with _opened(File(path, size, filesystem, {}, version)) as opened:
-        return opened.metadata
