@@ -18,6 +18,7 @@ from dprep.kernels import grouped
 _FEW_ROWS = 16
 """So many keys are found sooner in a dict than Arrow can hash those that they are sought among."""
 _DICT_KEYS = 100_000
+_PROBE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,28 +206,49 @@ def canonical(array: pa.Array) -> pa.Array:
     return array if array.type == type_ else array.cast(type_)
 
 
-def _filled(indices: pa.Array, last: int) -> Array:
-    values = arrays.to_numpy(indices)
-    return np.where(arrays.valid(indices), values, np.int64(last)) if indices.null_count else values
-
-
 def _number(name: str, array: pa.Array) -> tuple[Ints, pa.Array]:
     """Each value's code, and the distinct values in order of appearance."""
     if pa.types.is_dictionary(array.type):
         # A dictionary may hold values that are unused, or the same value twice.
-        indices, used = array.indices, pc.unique(array.indices[:4096])
-        if indices.null_count or len(used) < len(array.dictionary):
-            used = pc.unique(indices)
+        codes, used = _number_plain(array.indices)
         merged, levels = _number(name, array.dictionary.take(used))
-        codes = np.zeros(len(array.dictionary) + 1, np.int64)
-        codes[_filled(used, len(array.dictionary))] = merged
-        return codes.take(_filled(indices, len(array.dictionary))), levels
+        return codes if len(levels) == len(used) else merged.take(codes), levels
     if pa.types.is_nested(array.type):
         raise Error(f"column {name!r} holds {array.type}, which cannot be a key.")
     if pa.types.is_null(array.type):
         return np.zeros(len(array), np.int64), array[:1]
-    encoded = pc.dictionary_encode(canonical(array), null_encoding="encode")
+    return _number_plain(canonical(array))
+
+
+def _number_plain(array: pa.Array) -> tuple[Ints, pa.Array]:
+    """Whole numbers in a narrow range are looked up, which is several times as fast as hashing."""
+    is_whole = pa.types.is_signed_integer(array.type) or pa.types.is_boolean(array.type)
+    if not is_whole or len(array) < 2 * _PROBE:
+        return _hashed(array)
+    values = arrays.to_numpy(array)
+    least = int(values.min())
+    if (span := int(values.max()) - least + 1) > _PROBE:
+        return _hashed(array)
+    slots = np.subtract(values, least, dtype=np.int64)
+    if array.null_count:
+        slots[np.flatnonzero(~arrays.valid(array))] = span
+    used, table = _distinct(slots[:_PROBE]), np.full(span + 1, -1)
+    table[used] = np.arange(len(used))
+    codes = table.take(slots, mode="clip")
+    if len(used) < span + bool(array.null_count) and len(late := np.flatnonzero(codes < 0)):
+        used = np.concatenate([used, _distinct(slots[late])])
+        table[used] = np.arange(len(used))
+        codes[late] = table.take(slots[late])
+    return codes, arrays.from_numpy((used + least).astype(values.dtype), used == span)
+
+
+def _hashed(array: pa.Array) -> tuple[Ints, pa.Array]:
+    encoded = pc.dictionary_encode(array, null_encoding="encode")
     return arrays.to_numpy(encoded.indices).astype(np.int64), encoded.dictionary
+
+
+def _distinct(values: Ints) -> Ints:
+    return arrays.to_numpy(pc.unique(arrays.from_numpy(values)))
 
 
 def _joined(name: str, pieces: Sequence[pa.Array]) -> pa.Array:

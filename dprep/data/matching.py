@@ -3,6 +3,7 @@
 Missing equals missing, NaN is null, and -0.0 is 0.0, inside lists and structs too.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from dprep.data.columns import Column
 from dprep.data.groups import Groups, canonical
 from dprep.data.hashing import flattened, hash_rows
 from dprep.data.types import Array, Flags, Ints, is_text, plain
+from dprep.kernels.grouped import end_rows
 from dprep.kernels.lookup import probe
 
 
@@ -44,14 +46,11 @@ class Index:
         """The first row with each key, in row order."""
         return np.flatnonzero(self.first == np.arange(len(self.first)))
 
-    def numbered(self) -> tuple[Ints, Ints]:
-        """`distinct`, and each row's key as a position in that."""
-        rows, codes = self.distinct(), np.empty_like(self.first)
-        codes[rows] = np.arange(len(rows))
-        return rows, codes.take(self.first)
-
     def find(self, keys: Sequence[pa.Array], hashes: Array | None = None) -> Ints:
         """For other rows with the same types, the first row here with their key, or else -1."""
+        if hashes is None and _repeat(keys):
+            groups = Groups.of_arrays(("",) * len(keys), keys)
+            return self.find(groups.keys.values).take(groups.codes)
         found = probe(
             np.require(self.slots, None, "W"), hash_rows(keys) if hashes is None else hashes, False
         )
@@ -66,10 +65,31 @@ class Index:
         return found
 
 
+def numbered(keys: Sequence[pa.Array]) -> tuple[Ints, Ints]:
+    """The first row with each key, in row order, and each row's key as a position in that."""
+    if not _repeat(keys):
+        index = Index.of(keys)
+        rows, codes = index.distinct(), np.empty_like(index.first)
+        codes[rows] = np.arange(len(rows))
+        return rows, codes.take(index.first)
+    groups = Groups.of_arrays(("",) * len(keys), keys)
+    return end_rows(
+        np.zeros(len(groups.codes), bool), groups.codes, len(groups), False
+    ), groups.codes
+
+
+def _repeat(keys: Sequence[pa.Array]) -> bool:
+    """Whether their dictionaries show that a few rows stand for all."""
+    coded = all(pa.types.is_dictionary(key.type) and is_text(key.type.value_type) for key in keys)
+    return coded and 4 * math.prod(len(key.dictionary) + 1 for key in keys) < len(keys[0])
+
+
 def comparable(column: Column, type_: pa.DataType) -> pa.Array:
     """A column as keys. In a slice of pandas' objects, floats may all look like integers."""
+    if is_text(type_):
+        return column.coded
     array = column.arrow()
-    return array if plain(array.type) == plain(type_) or is_text(type_) else column.typed(type_)
+    return array if plain(array.type) == plain(type_) else column.typed(type_)
 
 
 def _taken(keys: Sequence[pa.Array], positions: Ints) -> list[pa.Array]:

@@ -216,6 +216,14 @@ def _changed(old: Column, new: Column, kinds: set[Any], made: Made) -> int:
     before, after = old.missing(), new.missing()
     if len(kinds) > 1 or "other" in kinds:
         return int(np.count_nonzero(~(before & after)))
-    a, b = canonical(old.arrow()), canonical(new.arrow())
+    a, b = _comparable(old.arrow(), new.arrow())
     differ = pc.not_equal(a, b).true_count if a.type == b.type else (~before & ~after).sum()
     return int(differ + np.count_nonzero(before != after))
+
+
+def _comparable(a: pa.Array, b: pa.Array) -> Iterable[pa.Array]:
+    """Text in dictionaries is compared by its codes, rather than spelt out."""
+    coded = a.type == b.type == pa.dictionary(pa.int32(), pa.string())
+    if coded and not (a.dictionary.null_count or b.dictionary.null_count):
+        return (each.indices for each in pa.chunked_array([a, b]).unify_dictionaries().chunks)
+    return canonical(a), canonical(b)

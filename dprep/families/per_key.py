@@ -16,7 +16,7 @@ from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys, canonical
-from dprep.data.matching import Index, comparable
+from dprep.data.matching import Index, comparable, numbered
 from dprep.data.ordering import Ordering
 from dprep.data.source import Source
 from dprep.data.types import Floats, Ints, Names, Types
@@ -89,7 +89,7 @@ class PerKey:
     def of_whole_groups(self, rows: Block) -> Block:
         """The result for the keys of these rows, in their order of appearance."""
         keys = self.keys(rows)
-        firsts, codes = Index.of(keys).numbered()
+        firsts, codes = numbered(keys)
         others: dict[tuple[str, str], Any] = {}
         if ranked := self._columns("median"):
             runs = Runs(codes, len(firsts))
@@ -134,7 +134,7 @@ class PerKey:
 
     def _divided(self, found: Surveyed, ordering: Ordering) -> tuple[Block, Block]:
         """The heavy keys, and the keys that start each bucket of the others but the first."""
-        firsts, codes = Index.of(self.keys(found.keys)).numbered()
+        firsts, codes = numbered(self.keys(found.keys))
         keys, weights = found.keys.take(firsts), np.bincount(codes, found.weights)
         heavy = (weights > HEAVY_SHARE * budget().bucket_bytes) & (found.buckets > 1)
         order = ordering.order(keys)
@@ -156,8 +156,9 @@ class _Among(Summary[Totals]):
 
     def partial(self, block: Block, groups: Groups) -> Totals:
         codes = self.index.find(self.per_key.keys(block))
-        rows = block.filter(codes >= 0)
-        return self.per_key.totals(rows, codes[codes >= 0], len(self.index.first))
+        if not (inside := codes >= 0).all():
+            block, codes = block.filter(inside), codes[inside]
+        return self.per_key.totals(block, codes, len(self.index.first))
 
     def merge(self, a: Totals, b: Totals) -> Totals:
         return {

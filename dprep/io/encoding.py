@@ -29,11 +29,13 @@ class Encoding:
         samples = _samples(first, {n: t for n, t in types.items() if n not in self._coded})
         repeating = [name for name, sample in samples.items() if _repeats(sample, first.rows)]
         dense = {name for name, sample in samples.items() if _is_dense(sample)} - {*repeating}
-        # Differences take half the time and room that plain integers take with a codec.
+        # Differences take half the time and room that plain integers take with a codec, and plain
+        # booleans half the time of runs.
         whole = (
             n for n in samples if pa.types.is_integer(types[n]) or kind_of(types[n]) == "temporal"
         )
         encodings = {name: "DELTA_BINARY_PACKED" for name in whole if name not in repeating}
+        encodings |= {name: "PLAIN" for name, type_ in types.items() if type_ == pa.bool_()}
         compression: Any = codec
         if codec in ("snappy", "lz4") and not any(map(pa.types.is_nested, types.values())):
             compression = {name: "none" if name in dense else codec for name in types}

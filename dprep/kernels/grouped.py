@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dprep.kernels.jit import F1, F2, F3, I1, OutF2, kernel
+from dprep.kernels.jit import B1, F1, F2, F3, I1, U1, OutF2, kernel
 
 
 @kernel
@@ -25,6 +25,30 @@ def order(codes: I1, starts: I1) -> I1:
         result[free[code]] = i
         free[code] += 1
     return result
+
+
+@kernel
+def end_rows(missing: B1, codes: I1, groups: int, last: bool) -> I1:
+    """Each group's first or last row that is not missing, or -1."""
+    found, left = np.full(groups, -1), groups
+    for step in range(len(codes)):
+        i = len(codes) - 1 - step if last else step
+        if found[np.uint64(codes[i])] < 0 and not missing[i]:
+            found[codes[i]], left = i, left - 1
+            if not left:
+                break
+    return found
+
+
+@kernel
+def greatest_rows(words: U1, missing: B1, codes: I1, groups: int) -> I1:
+    """Each group's first row with its greatest word among those that are not missing, or -1."""
+    found, best = np.full(groups, -1), np.zeros(groups, np.uint64)
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        if (words[i] > best[code] or found[code] < 0) and not missing[i]:
+            found[code], best[code] = i, words[i]
+    return found
 
 
 @kernel

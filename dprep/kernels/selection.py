@@ -7,32 +7,51 @@ import numpy as np
 from dprep.data.types import Floats, Ints
 from dprep.kernels.jit import F1, I1, U1, OutI1, helper, kernel
 
+_RUN = 1024
+
 
 @helper
-def _place(x: F1, slots: I1, scale: F1, bins: int, i: int) -> np.uint64:
-    slot = slots[min(i, len(slots) - 1)]
-    scaled = x[i] * scale[np.uint64(slot)]
-    number = np.int64(scaled if abs(scaled) < 2.0**62 else 0.0)
-    return np.uint64(slot * bins + (number & (bins - 1)))
+def _places(x: F1, slots: I1, scale: F1, bins: int, places: OutI1) -> None:
+    """By themselves, these loops are turned into vector code."""
+    if len(slots) == 1:
+        factor, first = scale[slots[0]], slots[0] * bins
+        for i in range(len(x)):
+            places[i] = first + _bin(x[i] * factor, bins)
+    else:
+        for i in range(len(x)):
+            places[i] = slots[i] * bins + _bin(x[i] * scale[np.uint64(slots[i])], bins)
+
+
+@helper
+def _bin(scaled: float, bins: int) -> np.int64:
+    return np.int64(scaled if abs(scaled) < 2.0**62 else 0.0) & (bins - 1)
 
 
 @kernel
 def count_in_bins(x: F1, slots: I1, scale: F1, bins: int, counts: OutI1) -> None:
     """Count each finite x at `int(x * scale)` modulo `bins` in its slot; one may serve for all."""
-    for i in range(len(x)):
-        counts[_place(x, slots, scale, bins, i)] += abs(x[i]) < np.inf
+    places = np.empty(_RUN, np.int64)
+    for start in range(0, len(x), _RUN):
+        some = x[start : start + _RUN]
+        _places(some, slots if len(slots) == 1 else slots[start:], scale, bins, places)
+        for i in range(len(some)):
+            counts[np.uint64(places[i])] += abs(some[i]) < np.inf
 
 
 @kernel
 def find_in_bins(x: F1, slots: I1, scale: F1, bins: int, wanted: U1) -> tuple[I1, F1]:
     """The values, and their places, that are counted at the places whose bits are set."""
-    places, values, count = np.empty(len(x), np.int64), np.empty(len(x)), 0
-    for i in range(len(x)):
-        place = _place(x, slots, scale, bins, i)
-        if wanted[place >> np.uint64(6)] >> (place & np.uint64(63)) & 1 and abs(x[i]) < np.inf:
-            places[count], values[count] = place, x[i]
-            count += 1
-    return places[:count].copy(), values[:count].copy()
+    found, values, count = np.empty(len(x) + 1, np.int64), np.empty(len(x) + 1), np.uint64(0)
+    places = np.empty(_RUN, np.int64)
+    for start in range(0, len(x), _RUN):
+        some = x[start : start + _RUN]
+        _places(some, slots if len(slots) == 1 else slots[start:], scale, bins, places)
+        for i in range(len(some)):  # with no branch, which gaps and ties would make unforeseeable
+            place = np.uint64(places[i])
+            found[count], values[count] = places[i], some[i]
+            bit = wanted[place >> np.uint64(6)] >> (place & np.uint64(63))
+            count += bit & np.uint64(abs(some[i]) < np.inf)
+    return found[:count].copy(), values[:count].copy()
 
 
 class Runs:

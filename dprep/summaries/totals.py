@@ -106,13 +106,8 @@ def _picked(pick: str, column: Column, codes: Ints, groups: int) -> Column:
     """Each group's first, last, least or greatest value. It keeps its type and every bit."""
     rows = Block({"x": column}, len(codes))
     if pick in ("min", "max"):
-        words, missing = Ordering.of(rows, ("x",), ("x",) * (pick == "min")).word(rows, "x")
-        best = np.zeros(groups, np.uint64)
-        np.maximum.at(best, codes, words)
-        fit = np.flatnonzero((words == best.take(codes)) & ~missing)
+        word = Ordering.of(rows, ("x",), ("x",) * (pick == "min")).word(rows, "x")
+        chosen = grouped.greatest_rows(*word, codes, groups)
     else:
-        fit = np.flatnonzero(~column.missing())
-    choose, none = (np.maximum, -1) if pick == "last" else (np.minimum, len(codes))
-    chosen = np.full(groups, none)
-    choose.at(chosen, codes.take(fit), fit)
-    return ArrowColumn(arrays.take(column.arrow(), chosen, chosen == none))
+        chosen = grouped.end_rows(column.missing(), codes, groups, pick == "last")
+    return ArrowColumn(arrays.take(column.arrow(), chosen, chosen < 0))

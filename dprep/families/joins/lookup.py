@@ -13,7 +13,7 @@ import pyarrow as pa
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.hashing import hash_rows, spread_over
-from dprep.data.matching import Index
+from dprep.data.matching import Index, numbered
 from dprep.data.types import HIDDEN, Flags, Ints, Types
 from dprep.families.joins.sides import Right, Sides, buckets_by_key, gather_right
 from dprep.movement import Elsewhere, Exchange, Pile, Side
@@ -40,7 +40,7 @@ class Lookup:
             return found >= 0, self.sides.picked(self.right.rows, found)
         answers = self.right.of(block)
         if answers.rows < block.rows:
-            answers = answers.take(Index.of(keys).numbered()[1])
+            answers = answers.take(numbered(keys)[1])
         values = {name: column.arrow() for name, column in answers.columns.items()}
         return arrays.to_numpy(values.pop(_FOUND)), values
 
