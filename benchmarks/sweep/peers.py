@@ -162,7 +162,8 @@ def transformed(transform, columns):
 def per_sensor(function, suffix=""):
     def peer(table):
         if isinstance(table, pd.DataFrame):
-            return put(table, table.groupby("sensor")[N].transform(function), N, suffix)
+            values = table.groupby("sensor")[N].transform(function) if len(table) else table
+            return put(table, values, N, suffix)
         return table.shuffle("sensor").map_partitions(lambda part: peer(part.sort_values("id")))
 
     return peer

@@ -4,7 +4,6 @@ import functools
 import gc
 import logging
 import re
-import shutil
 import tempfile
 import time
 import warnings
@@ -44,6 +43,8 @@ _FOR_ARRAYS = {
     "cast": {"types": {"0": "float32"}},
 }
 """In place of examples that need names or text."""
+_AS_PEERS = {"scale_maxabs": {}, "drop_redundant": {"columns": NUMBERS, "threshold": 0.8}}
+"""In place of examples that do more than their peers."""
 
 
 class Trial:
@@ -53,7 +54,8 @@ class Trial:
 
     def __init__(self, name, shape, rows, target):
         self.name, self.kind, self.target, self.passes = name, find(name), target, None
-        self.source, self.example = folder_of(shape, rows), self.kind.examples[0]
+        self.source = folder_of(shape, rows)
+        self.example = _AS_PEERS.get(name, self.kind.examples[0])
         self.writes = not issubclass(self.kind, Analysis)
         columns = pa.parquet.read_schema(min(self.source.iterdir())).names
         passthrough = [each for each in columns if each not in TOUCHED]
@@ -100,7 +102,7 @@ class Pandas(Trial):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.frame = pd.read_parquet(self.source)
+        self.frame = _frame(self.source)
 
     def data(self):
         return self.frame
@@ -113,9 +115,7 @@ class Array(Trial):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        frame = pd.read_parquet(self.source, columns=_IN_ARRAYS)
-        codes = {each: frame[each].factorize()[0] for each in ("sensor", "city", "label")}
-        self.array = da.from_array(frame.assign(**codes).to_numpy(float), (1_000_000, -1))
+        self.array = _array(self.source)
         self.roles = _by_position({"passthrough": _IN_ARRAYS[4:], "target": "label"})
         cities = pa.table({"6": [0.0, 1.0, 2.0], "height": [154, 23, 560]})
         self.roles["tables"] = {"cities": cities, "later": self.array[:1000]}
@@ -134,25 +134,43 @@ class Array(Trial):
             result.map_blocks(lambda block: block[:1].copy()).compute()
 
 
+@functools.lru_cache(2)
+def _frame(source):
+    return pd.read_parquet(source)
+
+
+@functools.lru_cache(2)
+def _array(source):
+    frame = pd.read_parquet(source, columns=_IN_ARRAYS)
+    codes = {each: frame[each].factorize()[0] for each in ("sensor", "city", "label")}
+    return da.from_array(frame.assign(**codes).to_numpy(float), (1_000_000, -1))
+
+
 INTERFACES = {"job": Job, "workers": Workers, "frame": Trial, "array": Array, "pandas": Pandas}
 
 
 def measure(interface, name, shape, rows, side):
-    """Seconds, the MB that the process grew by at its peak, and passes; or why there are none."""
+    """Seconds, the MB that the process grew by at its peak, and passes; or why there are none.
+
+    It is the best of up to three runs, for as long as they add up to less than a second.
+    """
     warnings.simplefilter("ignore")
     try:
-        for size in (1000, rows):
-            target = Path(tempfile.mkdtemp(dir=DATA))
-            try:
-                trial = INTERFACES[interface](name, shape, size, target)
-                before, start = _settle(), time.perf_counter()
-                getattr(trial, side)()
-                seconds = time.perf_counter() - start
-            finally:
-                shutil.rmtree(target)
+        _once(interface, name, shape, 1000, side)
+        runs = []
+        while len(runs) < 3 and sum(seconds for seconds, *_ in runs) < 1:
+            runs.append(_once(interface, name, shape, rows, side))
     except Exception as error:
         return f"{type(error).__name__}: {str(error)[:200]}"
-    return round(seconds, 4), _megabytes("VmHWM") - before, trial.passes
+    return min(runs)
+
+
+def _once(interface, name, shape, rows, side):
+    with tempfile.TemporaryDirectory(dir=DATA) as target:
+        trial = INTERFACES[interface](name, shape, rows, Path(target))
+        before, start = _settle(), time.perf_counter()
+        getattr(trial, side)()
+        return time.perf_counter() - start, _megabytes("VmHWM") - before, trial.passes
 
 
 def _settle():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from dprep.data import arrays
 from dprep.data.columns import ArrowColumn, Column, as_column, concatenate, stacked
+from dprep.data.sharing import shared_map
 from dprep.data.types import Array, Flags, Floats, Types
 
 
@@ -40,9 +42,11 @@ class Block:
     @classmethod
     def join(cls, blocks: Sequence[Block]) -> Block:
         """Blocks with the same columns, end to end."""
-        first = blocks[0]
-        columns = {name: concatenate([block[name] for block in blocks]) for name in first.columns}
-        return cls(columns, sum(block.rows for block in blocks), first.sides, first.tally)
+        if len(blocks) == 1:
+            return blocks[0]
+        first, rows = blocks[0], sum(block.rows for block in blocks)
+        pieces = [[block[name] for block in blocks] for name in first.columns]
+        return first._with(shared_map(concatenate, pieces, rows), rows)
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
@@ -80,13 +84,12 @@ class Block:
 
     def take(self, positions: Array) -> Block:
         """The rows at these positions."""
-        columns = {name: column.take(positions) for name, column in self.columns.items()}
-        return Block(columns, len(positions), self.sides, self.tally)
+        taken = shared_map(methodcaller("take", positions), self.columns.values(), len(positions))
+        return self._with(taken, len(positions))
 
     def slice(self, start: int, stop: int) -> Block:
         """These consecutive rows, without a copy."""
-        columns = {name: column.slice(start, stop) for name, column in self.columns.items()}
-        return Block(columns, stop - start, self.sides, self.tally)
+        return self._with([each.slice(start, stop) for each in self.columns.values()], stop - start)
 
     def filter(self, keep: Flags) -> Block:
         """The rows where `keep` is true."""
@@ -96,3 +99,6 @@ class Block:
         """These columns, with these types, as an Arrow table."""
         columns = [self.columns[name].typed(type_) for name, type_ in types.items()]
         return pa.Table.from_arrays(columns, list(types))
+
+    def _with(self, columns: Iterable[Column], rows: int) -> Block:
+        return Block(dict(zip(self.columns, columns, strict=True)), rows, self.sides, self.tally)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ _PROBE = 1024
 class Column(ABC):
     """Values that can be seen as an Arrow array or as floats."""
 
+    _cut_from: tuple[Column, int, int] | None = None
+
     @abstractmethod
     def arrow(self) -> pa.Array:
         """The values. Text may come as a dictionary array, whatever the declared type."""
@@ -29,8 +32,19 @@ class Column(ABC):
         """The values at these positions."""
 
     @abstractmethod
+    def _length(self) -> int: ...
+
+    @abstractmethod
+    def _slice(self, start: int, stop: int) -> Column: ...
+
     def slice(self, start: int, stop: int) -> Column:
-        """These consecutive values, without a copy."""
+        """These consecutive values, without a copy. Joining such slices again takes none either."""
+        if stop - start == self._length():
+            return self
+        whole, offset, _ = self._cut_from or (self, 0, 0)
+        part = self._slice(start, stop)
+        part._cut_from = whole, offset + start, offset + stop
+        return part
 
     def floats(self) -> Array:
         """The values as float32 or float64, NaN where missing. Not to be written to."""
@@ -96,12 +110,17 @@ class ArrowColumn(Column):
         if self._floats is not None or self.array.type != pa.float64():
             return super().present()
         values = arrays.to_numpy(self.array)
-        return _without_nan(values[arrays.valid(self.array)] if self.array.null_count else values)
+        return _without_nan(
+            values.compress(arrays.valid(self.array)) if self.array.null_count else values
+        )
 
     def take(self, positions: Array) -> Column:
         return ArrowColumn(arrays.take(self.array, positions))
 
-    def slice(self, start: int, stop: int) -> Column:
+    def _length(self) -> int:
+        return len(self.array)
+
+    def _slice(self, start: int, stop: int) -> Column:
         return ArrowColumn(self.array[start:stop])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,7 +149,10 @@ class NumpyColumn(Column):
             return NumpyColumn(self.values.take(positions, axis=0))
         return NumpyColumn(self.values[positions])
 
-    def slice(self, start: int, stop: int) -> Column:
+    def _length(self) -> int:
+        return len(self.values)
+
+    def _slice(self, start: int, stop: int) -> Column:
         return NumpyColumn(self.values[start:stop])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -173,7 +195,10 @@ class PandasColumn(Column):
         taken = array.take(positions)
         return PandasColumn(pd.Series(taken, dtype=values.dtype, name=values.name, copy=False))
 
-    def slice(self, start: int, stop: int) -> Column:
+    def _length(self) -> int:
+        return len(self.values)
+
+    def _slice(self, start: int, stop: int) -> Column:
         part = PandasColumn(getattr(self.values, "iloc", self.values)[start:stop], self.read_only)
         part._array = None if self._array is None else self._array[start:stop]
         return part
@@ -195,7 +220,7 @@ def _from_pandas(values: Any) -> pa.Array:
 
 
 def _without_nan(values: Array) -> Array:
-    return values[values == values] if np.isnan(values.min(initial=0)) else values
+    return values.compress(values == values) if np.isnan(values.min(initial=0)) else values
 
 
 def as_column(values: Column | pa.Array | Array) -> Column:
@@ -244,6 +269,9 @@ def concatenate(columns: Sequence[Column]) -> Column:
     """Pieces of one column, end to end."""
     if len(columns) == 1:
         return columns[0]
+    cuts = [column._cut_from for column in columns if column._cut_from]
+    if len(cuts) == len(columns) and all(a[0] is b[0] and a[2] == b[1] for a, b in pairwise(cuts)):
+        return cuts[0][0].slice(cuts[0][1], cuts[-1][2])
     if all(isinstance(column, NumpyColumn) for column in columns):
         return NumpyColumn(np.concatenate([vars(column)["values"] for column in columns]))
     if all(isinstance(column, PandasColumn) for column in columns):

@@ -1,11 +1,12 @@
 """The Source contract: whatever yields blocks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from dprep.data.block import Block
 from dprep.data.budget import budget
+from dprep.data.columns import Column
 from dprep.data.types import Names, Types
 
 
@@ -62,6 +63,22 @@ class Held:
     def read(self, columns: Names) -> Iterator[Block]:
         """The block, with these columns."""
         yield self.block.only(columns)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part that is some rows of a table in memory. A column is cut when it is first read."""
+
+    whole: Block
+    start: int
+    stop: int
+    cut: dict[str, Column] = field(default_factory=dict)
+
+    def read(self, columns: Names) -> Iterator[Block]:
+        """The rows, with these columns."""
+        uncut = self.whole.only(name for name in columns if name not in self.cut)
+        self.cut.update(uncut.slice(self.start, self.stop).columns)
+        yield Block(self.cut, self.stop - self.start).only(columns)
 
 
 def block_sizes(rows: int, row_bytes: float, most: int | None) -> list[int]:

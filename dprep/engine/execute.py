@@ -10,6 +10,7 @@ from itertools import starmap
 from typing import Any, cast
 
 from dprep.data.block import Block
+from dprep.data.sharing import sharing
 from dprep.data.source import Source
 from dprep.data.types import Names
 from dprep.engine.dealing import Dealing
@@ -20,7 +21,7 @@ from dprep.engine.journal import Journal
 from dprep.engine.plan import Pass, Plan
 from dprep.engine.process import release_freed_memory, single_threaded_blas
 from dprep.engine.route import Counters, Route, Tap
-from dprep.engine.runners import Runner, Threads
+from dprep.engine.runners import Runner, Threads, thread_count
 from dprep.errors import blame
 from dprep.io.scratch import Scratch, keep
 from dprep.movement import Collect, Exchange, Kept, Scan, SetAside, Side, Stored
@@ -50,11 +51,11 @@ class Execution:
 
     def settle(self, applying: bool) -> None:
         """Fit every stage and, if they are to be applied, prepare them."""
-        while (upcoming := self.plan.next_pass(applying)) is not None:
-            with single_threaded_blas():
+        with single_threaded_blas(), sharing(thread_count()):
+            while (upcoming := self.plan.next_pass(applying)) is not None:
                 self.plan.answer(upcoming, self._gather(upcoming))
-            if not (upcoming.free or self.plan.source.in_memory or self._was_brief()):
-                release_freed_memory()
+                if not (upcoming.free or self.plan.source.in_memory or self._was_brief()):
+                    release_freed_memory()
 
     def deliver(
         self, title: str, columns: Iterable[str], sink: Sink, counting: bool = True

@@ -15,6 +15,7 @@ lazy from dask.task_spec import DataNode, Task, TaskRef
 
 from dprep.data.block import Block
 from dprep.data.budget import Budget, budget, within
+from dprep.data.sharing import sharing
 from dprep.data.source import Part, Source
 from dprep.data.types import Names
 from dprep.engine.gather import Sides
@@ -77,7 +78,8 @@ def reduce_parts(
     if local and len(source.parts) == 1 and not source.is_graph:
         tick = progress(1)
         apply = _map_ahead if source.sizes is None or len(source.sizes[0]) > 1 else map
-        result = _on_part(work, source.parts[0], next(_shares(source, sides)), apply)
+        with sharing(thread_count()):
+            result = _on_part(work, source.parts[0], next(_shares(source, sides)), apply)
         tick()
         return result
     together = 1 if source.is_graph else _power(len(source.parts) / MOST_TASKS)

@@ -1,14 +1,23 @@
 """How rows in memory leave a settled plan."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
 
 from dprep.data.block import Block
+from dprep.data.columns import NumpyColumn
+from dprep.data.sharing import sharing
 from dprep.data.types import Names, Types
+from dprep.engine.execute import Execution, Sink
 from dprep.engine.plan import Plan
 from dprep.engine.process import single_threaded_blas
 from dprep.engine.route import Route
+from dprep.engine.runners import thread_count
+from dprep.movement import Side
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,40 @@ class Outlet:
         # The limit is the whole process's, and setting it would add a tenth to one row's time.
         with single_threaded_blas() if block.rows > 1 else nullcontext():
             return self.route.run(block.only(self.route.reads))
+
+    def gather(self, execution: Execution) -> Block:
+        """The computed columns of all blocks."""
+        sizes = [*sizes for sizes in execution.plan.source.sizes or ()]
+        if not (self.computed or self.moved_by):
+            return Block({}, sum(sizes))
+        sink: Sink = list
+        if len(sizes) > 1 and not self.moved_by:
+            sink = _Placing(sum(sizes), execution.per_part([*accumulate(sizes[:-1], initial=0)]))
+        parts = execution.deliver("transform", self.computed, sink, counting=False)
+        with sharing(thread_count()):
+            return Block.join([*blocks for blocks in parts])
+
+
+@dataclass(frozen=True)
+class _Placing:
+    """Has each task put its numbers in their place in the result, so that none are held twice."""
+
+    rows: int
+    start: Side[int]
+    wholes: dict[tuple[str, Any], NumpyColumn] = field(default_factory=dict)
+
+    def __call__(self, blocks: Iterator[Block]) -> list[Block]:
+        (block,) = blocks
+        start, placed = self.start.of(block), {}
+        for name, column in block.columns.items():
+            if isinstance(column, NumpyColumn):
+                room = NumpyColumn(
+                    np.empty(self.rows, column.values.dtype)
+                )  # free until written to
+                whole = self.wholes.setdefault((name, column.values.dtype), room)
+                whole.values[start : start + block.rows] = column.values
+                placed[name] = whole.slice(start, start + block.rows)
+        return [block.write(placed)]
 
 
 def moved_by(plan: Plan) -> str | None:

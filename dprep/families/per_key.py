@@ -18,6 +18,7 @@ from dprep.data.budget import budget
 from dprep.data.groups import Groups, Keys, canonical
 from dprep.data.matching import Index, comparable, numbered
 from dprep.data.ordering import Ordering
+from dprep.data.sharing import shared_map
 from dprep.data.source import Source
 from dprep.data.types import Floats, Ints, Names, Types
 from dprep.families.rebuilding import elsewhere, even_cuts, reporting, set_aside
@@ -84,7 +85,12 @@ class PerKey:
             for kind in NEEDS.get(each.statistic, ())
         )
         grouping = numbered_groups(codes, groups)
-        return {(n, k): state_of(k, rows[n], self.types[n], grouping) for n, k in kinds}
+
+        def state(wanted: tuple[str, str]) -> Any:
+            name, kind = wanted
+            return state_of(kind, rows[name], self.types[name], grouping)
+
+        return dict(zip(kinds, shared_map(state, kinds, rows.rows), strict=True))
 
     def of_whole_groups(self, rows: Block) -> Block:
         """The result for the keys of these rows, in their order of appearance."""
@@ -93,7 +99,8 @@ class PerKey:
         others: dict[tuple[str, str], Any] = {}
         if ranked := self._columns("median"):
             runs = Runs(codes, len(firsts))
-            others = {(name, "median"): _medians(runs, rows.floats(name)) for name in ranked}
+            medians = shared_map(partial(_medians, runs, rows), ranked, rows.rows)
+            others = {(name, "median"): each for name, each in zip(ranked, medians, strict=True)}
         for name in self._columns("mode"):
             pairs = Groups.of_arrays(_CODED, [arrays.from_numpy(codes), rows[name].arrow()])
             others[name, "mode"] = _modes(commonest(Counted(pairs.keys, pairs.sizes)), len(firsts))
@@ -136,7 +143,9 @@ class PerKey:
         """The heavy keys, and the keys that start each bucket of the others but the first."""
         firsts, codes = numbered(self.keys(found.keys))
         keys, weights = found.keys.take(firsts), np.bincount(codes, found.weights)
-        heavy = (weights > HEAVY_SHARE * budget().bucket_bytes) & (found.buckets > 1)
+        # Where all rows fit in one bucket, moving them costs less than more passes would.
+        stay = found.buckets > 1 or not (self._columns("median") or self._columns("mode"))
+        heavy = (weights > HEAVY_SHARE * budget().bucket_bytes) & stay
         order = ordering.order(keys)
         return keys.filter(heavy), keys.take(order[even_cuts((weights * ~heavy)[order])])
 
@@ -188,9 +197,9 @@ def _halfway(pairs: Floats) -> Floats:
     return between(pairs[:, None], np.full((1, 1, 1), 0.5))[:, 0, 0] + 0.0
 
 
-def _medians(runs: Runs, x: Floats) -> Floats:
+def _medians(runs: Runs, rows: Block, name: str) -> Floats:
     pairs = np.empty((runs.count, 2))
-    for groups, values in runs.sorted(x):
+    for groups, values in runs.sorted(rows.floats(name)):
         pairs[groups] = np.take_along_axis(values, _middle(np.isnan(values).argmax(axis=1)), 1)
     return _halfway(pairs)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dprep.data.block import Block
+from dprep.data.budget import budget
 from dprep.data.ordering import Ordering
 from dprep.data.source import Source, block_sizes
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types
@@ -18,8 +19,8 @@ from dprep.errors import JobError
 from dprep.movement import Collect, Elsewhere, Exchange, Pile, Rebuilt, Stored, source_of
 from dprep.scope import Effect, Made, NotYetError, Scope
 from dprep.summaries.counts import Ranking, rank_rows
-from dprep.summaries.survey import buckets_for, survey
-from dprep.summary import Fit, Request, resume, together
+from dprep.summaries.survey import Surveyed, buckets_for, survey
+from dprep.summary import Fit, Request, resume
 
 ROW = HIDDEN + "number"
 """The column in which a row takes its position along."""
@@ -111,12 +112,14 @@ def even_cuts(weights: Array) -> Ints:
 
 
 def sort_rows(types: Types, by: Names, descending: Names = ()) -> Fit[Source]:
-    """A stable sort. Buckets are ranges of key and row number, so that a key may fill several."""
-    found, ranking = yield from together(survey(types, by), rank_rows())
+    """A stable sort. Buckets are ranges of keys, and where a key fills several, of row numbers."""
+    found = yield from survey(types, by)
     ordering = Ordering.of(found.keys, by, descending)
     at = ordering.order(found.keys) if found.rows else found.numbers
     at = at[even_cuts(found.weights[at])]
-    scatter = partial(_by_range, ordering, ranking, found.keys.take(at), found.numbers[at])
+    cuts = found.keys.take(at)
+    ranking = (yield from rank_rows()) if _splits_a_key(found, ordering, cuts) else None
+    scatter = partial(_by_range, ordering, ranking, cuts, found.numbers[at])
     piles: list[Pile] = yield Exchange(tuple(types), len(at) + 1, scatter)
     parts = [
         _Sorted(pile, ordering, block_sizes(pile.rows, found.row_bytes, None))
@@ -125,10 +128,17 @@ def sort_rows(types: Types, by: Names, descending: Names = ()) -> Fit[Source]:
     return Source(types, parts, [part.sizes for part in parts], piles[0].in_memory)
 
 
+def _splits_a_key(found: Surveyed, ordering: Ordering, cuts: Block) -> bool:
+    """Whether some key is so common that buckets cut by key alone would be too uneven."""
+    sizes = np.bincount(ordering.rank(found.keys, cuts), found.weights, 1)
+    return bool(sizes.max() > 1.1 * budget().bucket_bytes)
+
+
 def _by_range(
-    ordering: Ordering, ranking: Ranking, cuts: Block, numbers: Ints, block: Block
+    ordering: Ordering, ranking: Ranking | None, cuts: Block, numbers: Ints, block: Block
 ) -> tuple[Block, Ints]:
-    return block, ordering.rank(block, cuts, (row_numbers(ranking, block), numbers))
+    ties = (row_numbers(ranking, block), numbers) if ranking else None
+    return block, ordering.rank(block, cuts, ties)
 
 
 @dataclass(frozen=True)
@@ -142,5 +152,7 @@ class _Sorted:
     def read(self, columns: Names) -> Iterator[Block]:
         rows = self.pile.load(columns + self.ordering.names)
         order, rows = self.ordering.order(rows), rows.only(columns)
+        # Slices of rows that are in memory anyway are joined again without a copy.
+        whole = rows.take(order) if self.pile.in_memory else None
         for start, stop in pairwise(accumulate(self.sizes, initial=0)):
-            yield rows.take(order[start:stop])
+            yield whole.slice(start, stop) if whole else rows.take(order[start:stop])

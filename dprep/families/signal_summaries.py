@@ -47,7 +47,7 @@ class Energy(Summary[EnergyState]):
 
     def _of_tile(self, x: Floats, energy: Floats) -> EnergyState:
         if not (whole := ~np.isnan(energy)).all():
-            x, energy = x[:, whole], energy[whole]
+            x, energy = x.compress(whole, 1), energy.compress(whole)
         y = self.transform(x) if len(x) else x
         kept = row_squares(np.where(np.abs(y) < self.threshold, 0, y) if self.threshold else y)
         mean = y.sum(axis=1) / max(len(energy), 1)

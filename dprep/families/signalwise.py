@@ -152,7 +152,7 @@ class SignalStep(SelectingStep):
         for rows, tile, energy in signal.tiles(signal.read(block)):
             with np.errstate(invalid="ignore"):
                 coefficients = self.forward(tile, prepared)
-            coefficients[:, np.isnan(energy)] = np.nan
+            np.copyto(coefficients, np.nan, where=np.isnan(energy))
             self.observe(block, coefficients, energy, prepared)
             y[:, rows] = coefficients
         if gaps := np.count_nonzero(np.isnan(y[0])):

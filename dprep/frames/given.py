@@ -14,7 +14,7 @@ lazy from dask.dataframe.utils import UNKNOWN_CATEGORIES
 
 from dprep.data.block import Block
 from dprep.data.columns import NumpyColumn, PandasColumn
-from dprep.data.source import Held, Source, block_sizes
+from dprep.data.source import Source, Stretch, block_sizes
 from dprep.data.types import Names, Types, is_text, kind_of, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
@@ -92,8 +92,7 @@ class InMemory(Given):
 
     def result(self, execution: Execution) -> Any:
         outlet = Outlet.of(execution.plan, self.layout.carries)
-        parts = execution.deliver("transform", outlet.computed, list, counting=False)
-        return self.restored(outlet, Block.join([*blocks for blocks in parts]))
+        return self.restored(outlet, outlet.gather(execution))
 
     def restored(self, outlet: Outlet, computed: Block) -> Any:
         """What was computed, with the columns that needed no computing, as this kind of data."""
@@ -228,7 +227,7 @@ def _complete(block: Block) -> frozenset[str]:
 def _in_memory(layout: Layout, whole: Block, block_rows: int | None) -> Given:
     sizes = block_sizes(whole.rows, 8 * len(whole.columns), block_rows)
     cuts = zip(accumulate(sizes), sizes, strict=True)
-    parts = [Held(whole if len(sizes) == 1 else whole.slice(at - n, at)) for at, n in cuts]
+    parts = [Stretch(whole, at - n, at) for at, n in cuts]
     source = Source(layout.types(whole), parts, [[n] for n in sizes], True, _complete(whole))
     return InMemory(source, layout, whole)
 

@@ -85,7 +85,12 @@ class PandasLayout(Layout):
             for name, type_ in types.items()
         ]
         if shared:  # pandas copies a Series only once either frame writes to it
-            own = (pd.Series(each, index, each.dtype, copy=False) for each in columns)
+            own = (
+                each
+                if isinstance(each, pd.Series)
+                else pd.Series(each, index, each.dtype, copy=False)
+                for each in columns
+            )
             return pd.DataFrame(dict(enumerate(own)), index, copy=False).set_axis(labels, axis=1)
         blocks = [
             (each[None] if isinstance(each, np.ndarray) else each, np.array([j]))

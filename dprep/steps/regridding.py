@@ -14,9 +14,9 @@ from pydantic import Field, model_validator
 from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.budget import budget
-from dprep.data.columns import Column
 from dprep.data.grids import Grid
 from dprep.data.groups import Keys
+from dprep.data.sharing import shared_map
 from dprep.data.source import Source
 from dprep.data.times import Interval
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, fractional, visible
@@ -52,11 +52,16 @@ def _places(rows: Block) -> Ints:
     return arrays.to_numpy(rows[_PLACE].arrow())
 
 
-def _picked(column: Column, type_: pa.DataType, places: Ints, size: int) -> pa.Array:
-    """An array of this size, with the column's values in these places and null elsewhere."""
+def _placed(rows: Block, types: Types, places: Ints, size: int) -> dict[str, pa.Array]:
+    """Arrays of this size, with the values of some columns in these places and null elsewhere."""
     source = np.full(size, -1)
     source[places] = np.arange(len(places))
-    return arrays.take(column.typed(type_), source, source < 0)
+    empty = source < 0
+
+    def placed(name: str) -> pa.Array:
+        return arrays.take(rows[name].typed(types[name]), source, empty)
+
+    return dict(zip(types, shared_map(placed, types, size), strict=True))
 
 
 @dataclass(frozen=True)
@@ -190,7 +195,7 @@ class Resample(SeriesStep):
             rows = rows.write({name: total / divisor})
         built, series, position = layout.rows_of(bucket)
         places = _places(rows) - layout.cuts[bucket]
-        values = {n: _picked(rows[n], t, places, built.rows) for n, t in types.items() if n in rows}
+        values = _placed(rows, {n: t for n, t in types.items() if n in rows}, places, built.rows)
         return built.write({**values, self.along: grid.times(position, series)})
 
     def _merged(self, columns: Names, grid: Grid, layout: Layout, rows: Block) -> Block:
@@ -284,7 +289,7 @@ class Segment(SeriesStep):
         opening = np.flatnonzero(places % self.size == 0)
         others = rows.only(name for name in types if name not in columns)
         built = built.write(others.take(opening[np.argsort(places[opening])]).columns)
-        for name in columns:
-            values = _picked(rows[name], types[name].value_type, places, built.rows * self.size)
+        members = {name: types[name].value_type for name in columns}
+        for name, values in _placed(rows, members, places, built.rows * self.size).items():
             built = built.write({name: pa.FixedSizeListArray.from_arrays(values, self.size)})
         return built.write({self.into: position})

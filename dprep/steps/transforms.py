@@ -107,7 +107,7 @@ class TransformStep(SignalStep):
     def observe(self, block: Block, coefficients: Floats, energy: Floats, learnt: Spectrum) -> None:
         if not learnt.total:
             whole = ~np.isnan(energy)
-            kept = row_squares(coefficients if whole.all() else coefficients[:, whole])
+            kept = row_squares(coefficients if whole.all() else coefficients.compress(whole, 1))
             sums: dict[str, Any] = {_KEPT: kept, _TOTAL: energy[whole].sum()}
             block.tally.update(sums)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dprep.data.block import Block
 from dprep.data.groups import Groups, Keys
+from dprep.data.sharing import shared_map
 from dprep.data.types import Flags, Floats, Ints, Names
 from dprep.errors import Error
 from dprep.kernels import clusters
@@ -195,11 +196,11 @@ class _Points:
     def best_start(self, k: int, seed: int) -> Floats:
         """Each group's best centres from 6 starts; from fewer if k is above 20."""
         rng = np.random.default_rng(seed)
-        best = self.settle(self._generous(k, rng), TOLERANCE)
+        spares = [0 if number % 2 else min(k, 10) for number in range(np.clip(120 // k, 1, 6))]
+        starts = [(k, _draws(k + spare, rng)) for spare in spares]
+        best, *others = shared_map(self._from_start, starts, k * self.copies.size * len(starts))
         centres, least = best.centres, best.squares.sum(axis=1)
-        for number in range(1, min(6, 120 // k)):
-            start = self._spread_out if number % 2 else self._generous
-            found = self.settle(start(k, rng), TOLERANCE)
+        for found in others:
             better = found.squares.sum(axis=1) < least
             centres[better], least[better] = found.centres[better], found.squares[better].sum(1)
         return centres
@@ -219,11 +220,15 @@ class _Points:
         found = clusters.nearest(self.x, self.edges, centres)
         return Tally.of(self.x, self.copies.ravel(), found, centres)
 
-    def _generous(self, k: int, rng: np.random.Generator) -> Floats:
+    def _from_start(self, start: tuple[int, list[Floats]]) -> _Found:
+        k, draws = start
+        centres = self._spread_out(draws)
+        return self.settle(centres if len(draws) == k else self._joined(centres, k), TOLERANCE)
+
+    def _joined(self, centres: Floats, k: int) -> Floats:
         """Find too many clusters and join them down to k, which seldom misses a small one."""
-        spare = min(k, 10)
-        centres, rows, *_ = self.settle(self._spread_out(k + spare, rng), 10 * TOLERANCE)
-        for _ in range(spare):
+        centres, rows, *_ = self.settle(centres, 10 * TOLERANCE)
+        for _ in range(centres.shape[1] - k):
             over = np.count_nonzero(rows, axis=1) > k
             some, counts = centres[over], rows[over]
             _, kept, freed = _join_cheapest(some, counts)
@@ -233,15 +238,15 @@ class _Points:
         order = np.argsort(rows == 0, axis=1, kind="stable")[:, :k]
         return np.take_along_axis(centres, order[..., None], axis=1)
 
-    def _spread_out(self, k: int, rng: np.random.Generator) -> Floats:
+    def _spread_out(self, draws: list[Floats]) -> Floats:
         """Greedy k-means++: of a few points drawn by squared distance, take the best."""
         count, _, width = self.points.shape
-        centres, group = np.full((count, k, width), np.nan), np.arange(count)
+        centres, group = np.full((count, len(draws), width), np.nan), np.arange(count)
         costs = np.where(self.copies > 0, np.inf, 0)
-        for j in range(k):
+        for j, own in enumerate(draws):
             odds, before = np.cumsum(costs if j else self.copies, axis=1), costs
             least = np.where(odds[:, -1] > 0, np.inf, -1)
-            for draw in rng.random(2 + int(np.log(k)) if j else 1):
+            for draw in own:
                 point = self.points[group, (odds > draw * odds[:, -1:]).argmax(axis=1)]
                 squares = clusters.nearest(self.x, self.edges, point[:, None])[1]
                 after = np.minimum(before, self.copies * squares.reshape(count, -1))
@@ -249,6 +254,11 @@ class _Points:
                 centres[better, j], least[better] = point[better], total[better]
                 costs = np.where(better[:, None], after, costs)
         return centres
+
+
+def _draws(k: int, rng: np.random.Generator) -> list[Floats]:
+    """For each of k centres, a uniform number for each point that is tried."""
+    return [rng.random(2 + int(np.log(k)) if j else 1) for j in range(k)]
 
 
 def _squared(differences: Floats) -> Floats:

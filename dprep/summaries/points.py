@@ -46,7 +46,7 @@ class PointSample(Summary[PointState]):
         hashes = clusters.hashes(x, self.seed)
         unusable = np.flatnonzero(hashes == 0)
         gaps = np.bincount(groups.codes[unusable], minlength=count)
-        infinite = self._infinite(x[:, unusable], groups.codes[unusable], count)
+        infinite = self._infinite(x.take(unusable, 1), groups.codes[unusable], count)
         size = self._size(count)
         # Low hashes alone nearly always fill the sample, which saves sorting the others.
         for share in (1.1 * size * count / max(block.rows - len(unusable), 1), 1):

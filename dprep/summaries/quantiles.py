@@ -12,6 +12,7 @@ import numpy as np
 from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.groups import Keys
+from dprep.data.sharing import shared_map
 from dprep.data.types import HIDDEN, Floats, Ints, Names
 from dprep.errors import Error
 from dprep.kernels.selection import Runs
@@ -144,9 +145,12 @@ def _select(
     runs = Runs(rows.floats(_GROUP).astype(np.int64) - first, int(stop - first))
     count = np.zeros((runs.count, len(columns)), np.int64)
     found = np.empty(_wanted(ranks, np.s_[first:stop], count).shape)
-    for j, name in enumerate(columns):
-        for groups, values in runs.sorted(rows.floats(name)):
+
+    def select(j: int) -> None:
+        for groups, values in runs.sorted(rows.floats(columns[j])):
             count[groups, j] = present = np.isnan(values).argmax(axis=1)
             wanted = _wanted(ranks, np.s_[first + groups, j : j + 1], present[:, None])
             found[groups, j] = np.take_along_axis(values, wanted[:, 0], axis=1)
+
+    shared_map(select, range(len(columns)), rows.rows)
     return count, found
