@@ -162,6 +162,16 @@ def test_nothing_is_carried_if_the_other_columns_could_not_wait(jobs, carried, t
     assert not carried
 
 
+def test_labels_keep_their_order_through_a_row_group_of_several_blocks(jobs, carried, shrink):
+    shrink(block_bytes=2**15)
+    steps = [{"bin_edges": {"columns": ["temp"], "edges": [5, 10, 20], "labels": True}}]
+    steps += [{"derive": {"columns": {"city": "upper(city)"}}}]
+    ours, plain = both_ways(jobs.write(readings(1500).sort_by("temp")), steps)
+    assert "sensor" in carried
+    assert pq.read_metadata(min(ours.glob("*.parquet"))).num_row_groups == 1
+    pd.testing.assert_frame_equal(pd.read_parquet(ours), pd.read_parquet(plain))
+
+
 def test_the_output_grows_by_less_than_a_twentieth(jobs, carried):
     ours, plain = both_ways(jobs.write(readings(30_000)), [])
     assert carried == {"sensor", "city", "label", "visits", "sunny"}

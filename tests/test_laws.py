@@ -4,6 +4,7 @@ import dataclasses
 import pickle
 from contextlib import suppress
 
+import dask.config
 import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pytest
 from support import assert_same, cuts, other_tables, readings
 
 import dprep
+from dprep.data import sharing
 from dprep.data.groups import Keys
 from dprep.registry import registered
 from dprep.step import Analysis
@@ -75,6 +77,14 @@ def test_all_kinds_of_input_agree(step, jobs, table):
     want = outcome(step, table)
     for data in (frame, dd.from_pandas(frame, npartitions=3), jobs.write(table[:99], table[99:])):
         assert_same(outcome(step, data, block_rows=100), want, types=False)
+
+
+@each(EXAMPLES)
+def test_sharing_columns_among_threads_changes_no_bit(step, table, monkeypatch):
+    want = outcome(step, table)
+    monkeypatch.setattr(sharing, "LEAST_ROWS", 0)
+    with dask.config.set(num_workers=3):
+        assert_same(outcome(step, table), want, rtol=0)
 
 
 @each(STEPS)

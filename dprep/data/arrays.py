@@ -14,7 +14,7 @@ from dprep.data.types import Array, Flags, fractional, is_text
 
 NO_GAPS = np.zeros(0, bool)
 """For `from_numpy`, when it need not look."""
-_MANY = 1000
+_MANY, _CACHED = 1000, 2**14
 _ODD_WIDTHS = pa.null().id, pa.bool_().id, pa.month_day_nano_interval().id
 
 
@@ -81,11 +81,14 @@ def valid(array: pa.Array) -> Flags:
 
 def missing_in(array: pa.Array) -> Flags:
     """Where values are null or NaN."""
-    values = array.dictionary if pa.types.is_dictionary(array.type) else array
-    if is_text(values.type) and not (array.null_count or values.null_count):
-        return np.zeros(len(array), bool)
-    if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
-        array = array.dictionary_decode()
+    if pa.types.is_dictionary(array.type):
+        is_plain = is_text(array.type.value_type) and not array.dictionary.null_count
+        array = array.indices if is_plain else array.dictionary_decode()
+    if pa.types.is_floating(array.type):
+        nan: Flags = np.isnan(to_numpy(array))
+        return nan | ~valid(array) if array.null_count else nan
+    if is_text(array.type) or (pa.types.is_primitive(array.type) and array.type != pa.null()):
+        return ~valid(array) if array.null_count else np.zeros(len(array), bool)
     return to_numpy(pc.is_null(array, nan_is_null=True))
 
 
@@ -133,7 +136,7 @@ def take(array: pa.Array, positions: Array, missing: Flags | None = None) -> pa.
     if missing is not None:
         present = ~missing if present is None else present & ~missing
     source = to_numpy(array)
-    if 8 * len(positions) > len(source):  # one sweep fills the cache sooner than scattered reads
+    if 8 * len(positions) > len(source) > _CACHED:  # a sweep is quicker than scattered first reads
         source[:: 64 // source.itemsize].max()
     values = pa.py_buffer(source.take(positions, mode=mode))
     validity = None if present is None or present.all() else _bits(present)

@@ -37,7 +37,7 @@ class Index:
         slots = np.zeros(1 << (3 * len(keys[0]) // 2).bit_length(), np.int64)
         first = probe(slots, hash_rows(keys) if hashes is None else hashes, True)
         later = np.flatnonzero(first != np.arange(len(first)))
-        strays = later[~_same(_taken(keys, later), _taken(keys, first[later]))]
+        strays = later[~_same(keys, later, keys, first[later])]
         if len(strays):
             first[strays] = strays[_first_equal(_taken(keys, strays))]
         return cls(keys, first, slots, strays)
@@ -55,7 +55,7 @@ class Index:
             np.require(self.slots, None, "W"), hash_rows(keys) if hashes is None else hashes, False
         )
         hits = np.flatnonzero(found >= 0)
-        wrong = hits[~_same(_taken(keys, hits), _taken(self.keys, found[hits]))]
+        wrong = hits[~_same(keys, hits, self.keys, found[hits])]
         if len(wrong):
             both = list(
                 map(_end_to_end, _taken(self.keys, self.strays), _taken(keys, wrong), strict=True)
@@ -116,9 +116,11 @@ def _first_equal(keys: Sequence[pa.Array]) -> Ints:
     return np.unique(codes, return_index=True)[1][codes]
 
 
-def _same(left: Sequence[pa.Array], right: Sequence[pa.Array]) -> Flags:
-    same = np.ones(len(left[0]), bool)
+def _same(left: Sequence[pa.Array], these: Ints, right: Sequence[pa.Array], those: Ints) -> Flags:
+    """Whether these rows on the left equal those on the right, pair by pair."""
+    same = np.ones(len(these), bool)
     for a, b in zip(left, right, strict=True) if len(same) else ():
+        a, b = arrays.take(a, these), arrays.take(b, those)
         simple = pa.types.is_primitive(plain(a.type)) or is_text(plain(a.type))
         if not simple or a.type == pa.null() or _share_levels(a, b):
             same &= np.equal(*np.split(_codes(_end_to_end(a, b)), 2))

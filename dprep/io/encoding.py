@@ -99,7 +99,11 @@ def _repeats(sample: pa.Array, rows: int) -> bool:
     """Whether a dictionary would pay. Trying one in vain takes longer than the rest of writing."""
     if not len(sample) or sample.type == pa.float16():
         return False
-    counts = arrays.to_numpy(sample.value_counts().field("counts"))
+    if pa.types.is_primitive(sample.type):  # sorting takes a fifth of the time of hashing
+        bits = np.sort(arrays.to_numpy(sample).view(f"u{sample.type.byte_width}"))
+        counts = np.diff(np.flatnonzero(np.concatenate([[True], bits[1:] != bits[:-1], [True]])))
+    else:
+        counts = arrays.to_numpy(sample.value_counts().field("counts"))
     # Values seen twice, as a share of those seen, tell how few the distinct values are.
     return bool((counts > 1).sum() >= len(counts) * min(0.5, len(sample) / rows))
 

@@ -65,6 +65,8 @@ def merged(kind: str, a: Any, b: Any) -> Any:
     if isinstance(a, np.ndarray):
         with np.errstate(invalid="ignore", over="ignore"):
             return _carried(a + b) if a.shape[1:] == (3,) else a + b
+    if kind in ("first", "last") and not (end := a if kind == "first" else b).missing().any():
+        return end
     groups = len(a.arrow())
     return _picked(kind, concatenate([a, b]), np.tile(np.arange(groups), 2), groups)
 

@@ -107,6 +107,11 @@ class _Curve(NamedTuple):
     def at(self, points: Floats) -> Floats:
         return self.shares[np.searchsorted(self.values, points, "right")]
 
+    def along(self, rising: Floats) -> Floats:
+        """The same at very many points in order, for which a search each would be slow."""
+        steps = np.searchsorted(rising, self.values)
+        return np.repeat(self.shares, np.diff(steps, prepend=0, append=len(rising)))
+
 
 def _closeness(left: Side, right: Side) -> Floats:
     """Falls with Kolmogorov and Smirnov's distance, as far as chance does not explain that."""
@@ -124,4 +129,5 @@ def _distances(left: Sequence[_Curve], right: Sequence[_Curve]) -> Floats:
     """The greatest gap between two curves, at the quantiles of the one on the right."""
     points = np.array([c.values[np.searchsorted(c.shares, _STEPS) - 1] for c in right])
     own = np.array([curve.at(row) for curve, row in zip(right, points, strict=True)])
-    return np.array([np.abs(curve.at(points) - own).max(axis=1) for curve in left])
+    rising, places = np.unique(points, return_inverse=True)
+    return np.array([np.abs(curve.along(rising)[places] - own).max(axis=1) for curve in left])
