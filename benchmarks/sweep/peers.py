@@ -322,7 +322,7 @@ EITHER = {
     "jackknife": jackknife,
 }
 NEED_TEXT = {"pool_rare", "flag_missing", "split", "generalize", "join", "derive", "filter"}
-NEED_TEXT |= {"chi_square", "encode_target", "sample"}
+NEED_TEXT |= {"chi_square", "encode_target", "sample", "impute_mode", "drop", "cast"}
 
 IN_MEMORY = EITHER | {
     "impute_mean": by(impute.SimpleImputer),
