@@ -116,6 +116,26 @@ def test_statistics_are_those_of_the_rows(tmp_path, carried):
                 )
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"coerce_timestamps": "ms"},
+        {"version": "1.0"},
+        {"use_deprecated_int96_timestamps": True},
+    ],
+)
+def test_a_type_that_is_stored_as_another_keeps_its_values(tmp_path, carried, options):
+    ticks = pa.array([0, 86_400_000, None] * 100)
+    types = [pa.timestamp("s"), pa.timestamp("ns"), pa.date64(), pa.duration("s"), pa.uint32()]
+    table = pa.table({"text": ticks.cast(pa.string())} | {str(t): ticks.cast(t) for t in types})
+    file = tmp_path / "in.parquet"
+    pq.write_table(table, file, allow_truncated_timestamps=True, **options)
+    ours, plain = both_ways(file, [])
+    assert "text" in carried
+    assert read(ours).equals(read(plain))
+
+
 @pytest.mark.parametrize("codec", ["zstd", "gzip", "brotli", "lz4", "none"])
 def test_only_the_codec_asked_for_is_written(tmp_path, carried, codec):
     def write(table, path):

@@ -1,6 +1,7 @@
 """Laws that every step and analysis joins by being registered, with each of its `examples`."""
 
 import dataclasses
+import gc
 import pickle
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from support import assert_same, cuts, other_tables, readings
 import dprep
 from dprep.data import sharing
 from dprep.data.groups import Keys
+from dprep.data.source import Held
 from dprep.registry import registered
 from dprep.step import Analysis
 from dprep.summary import Summary
@@ -85,6 +87,23 @@ def test_sharing_columns_among_threads_changes_no_bit(step, table, monkeypatch):
     monkeypatch.setattr(sharing, "LEAST_ROWS", 0)
     with dask.config.set(num_workers=3):
         assert_same(outcome(step, table), want, rtol=0)
+
+
+@each(EXAMPLES)
+def test_no_partition_waits_for_the_garbage_collector(step, table):
+    """It looks at the number of objects and not their size, so partitions would pile up."""
+    frame = table.to_pandas().astype({"visits": "Int64", "sunny": "boolean"})
+    gc.collect(0)
+    gc.disable()
+    try:
+        outcome(step, dd.from_pandas(frame, npartitions=2))
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect(0)
+        assert not any(isinstance(each, Held) for each in gc.garbage)
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+        gc.enable()
 
 
 @each(STEPS)

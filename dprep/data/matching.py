@@ -73,9 +73,8 @@ def numbered(keys: Sequence[pa.Array]) -> tuple[Ints, Ints]:
         codes[rows] = np.arange(len(rows))
         return rows, codes.take(index.first)
     groups = Groups.of_arrays(("",) * len(keys), keys)
-    return end_rows(
-        np.zeros(len(groups.codes), bool), groups.codes, len(groups), False
-    ), groups.codes
+    firsts = end_rows(np.zeros(len(groups.codes), bool), groups.codes, len(groups), False)
+    return firsts, groups.codes
 
 
 def _repeat(keys: Sequence[pa.Array]) -> bool:

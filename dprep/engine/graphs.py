@@ -55,7 +55,8 @@ def map_parts(
     run = uuid.uuid4().hex  # a scheduler that has seen a key answers from memory
     graph, parts = source.tasks(work.reads)
     shared = f"dprep-work-{run}"
-    graph[shared] = DataNode(shared, _Shared(work, memo, budget(), source.in_memory))
+    setting = _Shared(work, memo, budget(), source.in_memory, len(parts) == 1)
+    graph[shared] = DataNode(shared, setting)
     starts = range(0, len(parts), together)
     keys = [(f"dprep-part-{run}", i) for i in range(len(starts))]
     shares = _shares(source, sides)
@@ -117,6 +118,7 @@ class _Shared:
     budget: Budget
     """Other threads and processes do not inherit the driver's."""
     in_memory: bool
+    is_alone: bool
 
 
 def _shares(source: Source, sides: Sides) -> Iterator[Sides]:
@@ -130,20 +132,28 @@ def _shares(source: Source, sides: Sides) -> Iterator[Sides]:
 
 
 def _task(shared: _Shared, start: int, own: _Opaque, *parts: Part) -> Any:
-    def result(first: int, length: int) -> Any:
-        """The same tree as between tasks, so that the bits are the same."""
-        if length > 1:
-            step, stop = length // CHAIN, min(first + length, len(parts))
-            return reduce(shared.work.combine, (result(i, step) for i in range(first, stop, step)))
-        compute = partial(_on_part, shared.work, parts[first], own.shares[first])
-        return shared.memo(start + first, compute) if shared.memo else compute()
-
     with (
         within(shared.budget),
         nullcontext() if shared.in_memory else turn(),
         single_threaded_blas(),
+        sharing(thread_count() if shared.is_alone else 1),
     ):
-        return result(0, _power(len(parts)))
+        return _result(shared, start, own, parts, 0, _power(len(parts)))
+
+
+def _result(
+    shared: _Shared, start: int, own: _Opaque, parts: Sequence[Part], first: int, length: int
+) -> Any:
+    """The same tree as between tasks, so that the bits are the same.
+
+    As a nested function it would refer to itself, and so hold the parts until garbage is collected.
+    """
+    if length > 1:
+        step, stop = length // CHAIN, min(first + length, len(parts))
+        results = (_result(shared, start, own, parts, i, step) for i in range(first, stop, step))
+        return reduce(shared.work.combine, results)
+    compute = partial(_on_part, shared.work, parts[first], own.shares[first])
+    return shared.memo(start + first, compute) if shared.memo else compute()
 
 
 def _power(least: float) -> int:

@@ -74,9 +74,8 @@ class _Placing:
         start, placed = self.start.of(block), {}
         for name, column in block.columns.items():
             if isinstance(column, NumpyColumn):
-                room = NumpyColumn(
-                    np.empty(self.rows, column.values.dtype)
-                )  # free until written to
+                # Only the first task's is kept, and the others cost nothing until written to.
+                room = NumpyColumn(np.empty(self.rows, column.values.dtype))
                 whole = self.wholes.setdefault((name, column.values.dtype), room)
                 whole.values[start : start + block.rows] = column.values
                 placed[name] = whole.slice(start, start + block.rows)

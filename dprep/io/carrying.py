@@ -39,7 +39,10 @@ _FAULTY_WRITERS = re.compile(r"parquet-cpp version|parquet-mr($| version 1\.[0-7
 
 
 def carriable(source: Source, untouched: Mapping[str, str], writer: PartWriter) -> dict[str, str]:
-    """Those untouched columns that are best copied, each with its name in the input."""
+    """Those untouched columns that are best copied, each with its name in the input.
+
+    None are in an object store, where checking the copy would mean fetching it.
+    """
     pieces = [*part.row_groups for part in source.parts if isinstance(part, ParquetPart)]
     count = sum(len(groups) for _, groups in pieces)
     remote = writer.folder.filesystem or any(file.filesystem for file, _ in pieces)
@@ -47,13 +50,9 @@ def carriable(source: Source, untouched: Mapping[str, str], writer: PartWriter) 
         return {}
     nullable = writer.types.keys() - writer.required
     names = {new: old for new, old in untouched.items() if new in nullable}
-    longest, loose = 0, dict[str, int]()
+    least, longest, loose = LEAST_SHARE * len(writer.types), 0, dict[str, int]()
     for file in {file.path: file for file, _ in pieces}.values():
-        if (
-            file.filesystem
-            or writer.folder.filesystem
-            or len(names) < LEAST_SHARE * len(writer.types)
-        ):
+        if len(names) < least:
             return {}
         with reading(file), open_file(file) as opened:
             stored = _Stored(opened)
@@ -62,8 +61,7 @@ def carriable(source: Source, untouched: Mapping[str, str], writer: PartWriter) 
             loose |= {n: max(size, loose.get(n, 0)) for n, size in stored.loose_bytes().items()}
     others = {name: type_ for name, type_ in writer.types.items() if name not in names}
     held = longest * row_bytes(others) + sum(loose[n] for n in loose.keys() - {*names.values()})
-    pays = len(names) >= LEAST_SHARE * len(writer.types)
-    return names if pays and held <= HELD_BLOCKS * budget().block_bytes else {}
+    return names if len(names) >= least and held <= HELD_BLOCKS * budget().block_bytes else {}
 
 
 class _Stored:
