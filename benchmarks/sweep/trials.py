@@ -66,7 +66,7 @@ class Trial:
         return dd.read_parquet(self.source).astype({"visits": float})
 
     def ours(self):
-        pipeline = dprep.Pipeline([self.kind(**self.example)], **self.roles)
+        pipeline = dprep.Pipeline([self.kind(**self.example)], scratch=self.target, **self.roles)
         self.keep((pipeline.fit_transform if self.writes else pipeline.fit)(self.data()))
 
     def peer(self):
