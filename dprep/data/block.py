@@ -87,6 +87,17 @@ class Block:
         taken = shared_map(methodcaller("take", positions), self.columns.values(), len(positions))
         return self._with(taken, len(positions))
 
+    def spread(self, types: Types, places: Array, rows: int) -> Block:
+        """So many rows, with the values of these columns in these places and null elsewhere."""
+        source = np.full(rows, -1)
+        source[places] = np.arange(len(places))
+        empty = source < 0
+
+        def placed(name: str) -> Column:
+            return ArrowColumn(arrays.take(self[name].typed(types[name]), source, empty))
+
+        return self.only(types)._with(shared_map(placed, types, rows), rows)
+
     def slice(self, start: int, stop: int) -> Block:
         """These consecutive rows, without a copy."""
         return self._with([each.slice(start, stop) for each in self.columns.values()], stop - start)

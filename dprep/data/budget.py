@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -16,6 +16,8 @@ PROCESS_BYTES = 300_000_000
 LEAST_BYTES = 500_000_000
 BLOCK_COPIES, BUCKET_COPIES = 6, 3
 """A task holds about this many blocks' worth, or buckets', between computing and encoding."""
+NARROW = 256
+"""Up to so many columns, a block is long enough for their fixed costs not to matter."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Budget:
         bucket = min(room // 4 // BUCKET_COPIES, cls.bucket_bytes)
         reader = min(max(room // 16, 60 * 2**20), cls.reader_bytes)
         return cls(block, bucket, room // 4, reader, memory)
+
+    def for_width(self, columns: int) -> Budget:
+        """A wide table gets larger blocks, for up to half of the reader's room."""
+        wanted = self.block_bytes * max(columns - NARROW, 0) // NARROW
+        more = min(wanted, self.reader_bytes // 2 // BLOCK_COPIES)
+        left = self.reader_bytes - BLOCK_COPIES * more
+        return replace(self, block_bytes=self.block_bytes + more, reader_bytes=left)
 
     def tasks(self, ceiling: int) -> int:
         """How many may run at once in a process that could not take more than `ceiling` anyway."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -177,6 +178,11 @@ class PandasColumn(Column):
             ) from None
         return self._array
 
+    def holds_flags(self) -> bool:
+        """Whether its objects are all True, False or None, as pandas has booleans with gaps."""
+        self._array = _flags(self.values.values) if self._array is None else self._array
+        return self._array is not None and self._array.type == pa.bool_()
+
     def floats(self) -> Array:
         if isinstance(dtype := self.values.dtype, np.dtype) and dtype.kind in "fiu":
             return NumpyColumn(self.values.values).floats()
@@ -217,6 +223,15 @@ def _from_pandas(values: Any) -> pa.Array:
     return arrays.whole(
         values.array.__arrow_array__() if is_str else pa.array(values, from_pandas=True)
     )
+
+
+def _flags(objects: Array) -> pa.Array | None:
+    """There is only one of each, so addresses tell them, ten times as fast as types do."""
+    if not {*map(type, objects[:8])} <= {bool, NoneType}:
+        return None
+    addresses = np.frombuffer(np.ascontiguousarray(objects), np.uintp)
+    true, false, none = (addresses == id(each) for each in (True, False, None))
+    return arrays.from_numpy(true, none) if (true | false | none).all() and not none.all() else None
 
 
 def _without_nan(values: Array) -> Array:

@@ -43,8 +43,13 @@ class Source:
 
     @property
     def is_graph(self) -> bool:
-        """Whether the parts are computed, and so may hold other rows on each pass."""
+        """Whether the parts are computed by a graph of the user's."""
         return False
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether every pass is sure to find the same rows in the same order."""
+        return True
 
     def check_room(self, free: float, where: str) -> None:
         """Refuse a result that is known not to fit in so many bytes of "memory" or "the disk"."""
@@ -81,9 +86,10 @@ class Stretch:
         yield Block(self.cut, self.stop - self.start).only(columns)
 
 
-def block_sizes(rows: int, row_bytes: float, most: int | None) -> list[int]:
+def block_sizes(rows: int, row_bytes: float, columns: int, most: int | None = None) -> list[int]:
     """Cut rows into the fewest even blocks that keep to the budget, and to `most` rows."""
-    size = max(1, min(int(budget().block_bytes / (row_bytes + 16)), most or rows))
+    room = budget().for_width(columns).block_bytes
+    size = max(1, min(int(room / (row_bytes + 16)), most or rows))
     count = max(1, -(-rows // size))
     size = -(-rows // count)
     return [min(size, rows - start) for start in range(0, rows, size)] if rows else [0]

@@ -19,7 +19,15 @@ from dprep.engine.gather import Sides
 from dprep.engine.graphs import map_parts
 from dprep.engine.route import Route
 from dprep.engine.runners import Graph
+from dprep.errors import Error
 lazy from dprep.engine.matrix import Matrix
+
+_STEADY = {
+    *("ReadParquetFSSpec", "FromPandas", "Projection", "Drop", "RenameFrame", "Assign", "AsType"),
+    *("ArrowStringConversion", "Fillna", "Filter", "DropnaFrame", "Isin", "IsNa", "NotNull"),
+    *("Add", "Sub", "Mul", "Div", "LT", "LE", "GT", "GE", "EQ", "NE", "And", "Or", "Invert"),
+}
+"""Dask's names for what gives the same rows in the same order each time, and costs little."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,14 +42,27 @@ class Computed(Source):
     def is_graph(self) -> bool:
         return True
 
+    @property
+    def is_steady(self) -> bool:
+        return all(map(_is_steady, self.project(tuple(self.types))))
+
     def tasks(self, columns: Names) -> tuple[Graph, Sequence[Any]]:
         # Dask would otherwise merge partitions once it has dropped columns.
         with dask.config.set({"optimization.tune.active": False}):
             pieces = [np.ravel(_objects(each.to_delayed())) for each in self.project(columns)]
         graph = {key: task for each in pieces for key, task in dict(each[0].dask).items()}
         hold = partial(_hold, self.to_block)
-        rows = zip(*pieces, strict=True)
-        return graph, [Task(None, hold, *(TaskRef(piece.key) for piece in row)) for row in rows]
+        counted = [rows for (rows,) in self.sizes] if self.sizes else [None] * len(pieces[0])
+        return graph, [
+            Task(None, hold, rows, *(TaskRef(piece.key) for piece in own))
+            for rows, *own in zip(counted, *pieces, strict=True)
+        ]
+
+
+def _is_steady(collection: Any) -> bool:
+    """An expression that is not known here, such as a user's function, may do anything."""
+    expression = getattr(collection, "expr", None)
+    return expression is not None and {type(e).__name__ for e in expression.walk()} <= _STEADY
 
 
 def _objects(delayed: Any) -> Any:
@@ -50,8 +71,14 @@ def _objects(delayed: Any) -> Any:
     return np.fromiter(delayed, object, len(delayed))
 
 
-def _hold(to_block: Callable[..., Block], *partitions: Any) -> Held:
-    return Held(to_block(*partitions))
+def _hold(to_block: Callable[..., Block], counted: int | None, *partitions: Any) -> Held:
+    block = to_block(*partitions)
+    if counted not in (None, block.rows):
+        raise Error(
+            f"a partition had {counted:,} rows, and now has {block.rows:,}. "
+            "Its files have changed: read them again."
+        )
+    return Held(block)
 
 
 @dataclass(frozen=True)

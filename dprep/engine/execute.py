@@ -4,10 +4,12 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import starmap
 from typing import Any, cast
+
+import pyarrow as pa
 
 from dprep.data.block import Block
 from dprep.data.sharing import sharing
@@ -104,8 +106,9 @@ class Execution:
     def _gather(self, upcoming: Pass) -> dict[Tap, Any]:
         plan, taps = self.plan, upcoming.route.taps
         source = plan.source_of(upcoming.route, upcoming.table)
-        if source is plan.source and source.is_graph and any(map(_leaves_sides, taps)):
-            source = plan.source = self._pinned(source)
+        unsized = source is plan.source and source.is_graph and source.sizes is None
+        if unsized and any(map(_leaves_sides, taps)):
+            source = plan.source = (self._sized if source.is_steady else self._pinned)(source)
         sides = self.sides[source]
         work = _Gathering(upcoming.route, [self._gatherer(tap.request, source) for tap in taps])
         if upcoming.free:
@@ -139,6 +142,12 @@ class Execution:
             return keep
         self.scratch.create()
         return self.scratch.put
+
+    def _sized(self, source: Source) -> Source:
+        """The same, with its rows counted in one of the columns that are quickest to read."""
+        column = max(source.types, key=lambda name: pa.types.is_primitive(source.types[name]))
+        counting = Delivering(Route((column,), {}, []), _sizes)
+        return replace(source, sizes=self._pass("count the rows", counting, source)[0])
 
     def _pinned(self, source: Source) -> Source:
         """A copy in scratch, since a computed collection may give its rows in another order."""
@@ -223,6 +232,10 @@ class _Counts:
 
     def read(self, columns: Names) -> Iterator[Block]:
         return (Block({}, rows) for rows in self.rows)
+
+
+def _sizes(blocks: Iterator[Block]) -> list[int]:
+    return [block.rows for block in blocks]
 
 
 def _set_aside(put: Put, blocks: Iterator[Block]) -> tuple[Stored, int]:

@@ -122,7 +122,7 @@ def sort_rows(types: Types, by: Names, descending: Names = ()) -> Fit[Source]:
     scatter = partial(_by_range, ordering, ranking, cuts, found.numbers[at])
     piles: list[Pile] = yield Exchange(tuple(types), len(at) + 1, scatter)
     parts = [
-        _Sorted(pile, ordering, block_sizes(pile.rows, found.row_bytes, None))
+        _Sorted(pile, ordering, block_sizes(pile.rows, found.row_bytes, len(types)))
         for pile in [each for each in piles if each.rows] or piles[:1]
     ]
     return Source(types, parts, [part.sizes for part in parts], piles[0].in_memory)

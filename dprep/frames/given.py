@@ -225,7 +225,7 @@ def _complete(block: Block) -> frozenset[str]:
 
 
 def _in_memory(layout: Layout, whole: Block, block_rows: int | None) -> Given:
-    sizes = block_sizes(whole.rows, 8 * len(whole.columns), block_rows)
+    sizes = block_sizes(whole.rows, 8 * len(whole.columns), len(whole.columns), block_rows)
     cuts = zip(accumulate(sizes), sizes, strict=True)
     parts = [Stretch(whole, at - n, at) for at, n in cuts]
     source = Source(layout.types(whole), parts, [[n] for n in sizes], True, _complete(whole))

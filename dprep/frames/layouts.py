@@ -249,6 +249,8 @@ def type_of(column: Column) -> pa.DataType:
         return _dtype_type(column.values.dtype)
     if not isinstance(column.values, pd.Series):
         return _OPAQUE
+    if column.holds_flags():
+        return pa.bool_()
     try:
         return _INFERRED.get(pd.api.types.infer_dtype(column.values)) or column.arrow().type
     except Error:

@@ -108,7 +108,11 @@ def _largest(parts: Sequence[ParquetPart]) -> tuple[float, float]:
     sizes = [sum(piece.rows * fixed + piece.loose for piece in part.pieces) for part in parts]
     pairs = zip(sizes, parts, strict=True)
     blocks = (size / len(part.sizes) + 16 * part.sizes[0] for size, part in pairs)
-    return max(blocks), max(decoding_bytes(columns, size) for size in sizes)
+    return max(blocks), max(decoding_bytes(columns, size, _room(parts[0].types)) for size in sizes)
+
+
+def _room(types: Types) -> int:
+    return budget().for_width(len(types)).reader_bytes
 
 
 def _check_width(columns: int, where: str) -> None:
@@ -159,12 +163,13 @@ def _parts(
     files: Sequence[File], footers: Sequence[_Footer], types: Types, block_rows: int | None
 ) -> Iterator[ParquetPart]:
     """Row groups that fit in one block share it. A larger one is a part of several blocks."""
-    fixed, most = row_bytes(types), budget().block_bytes
+    fixed, most = row_bytes(types), budget().for_width(len(types)).block_bytes
     pieces: list[_Piece] = []
     rows = size = 0.0
 
     def part() -> ParquetPart:
-        return ParquetPart(pieces, block_sizes(int(rows), size / max(rows, 1), block_rows), types)
+        sizes = block_sizes(int(rows), size / max(rows, 1), len(types), block_rows)
+        return ParquetPart(pieces, sizes, types)
 
     for file, footer in zip(files, footers, strict=True):
         none = _Piece(file, [], footer.coded, len(footer.groups))
@@ -212,10 +217,15 @@ class ParquetPart:
         if as_now(file) != file:
             raise Error(f"{file.path} has changed since its footer was read. Run again.")
         with reading(file):
-            options = {"read_dictionary": piece.coded} | _requests(file, size, len(columns))
+            room = _room(self.types)
+            options = {"read_dictionary": piece.coded} | _requests(
+                file, size, len(columns), room // 4
+            )
             metadata = metadata_of(file) if len(piece.groups) < piece.out_of else None
             with open_file(file, metadata=metadata, **options) as opened:
-                blocks = decoded(opened.reader, piece.groups, columns, sizes, size, self.alone)
+                blocks = decoded(
+                    opened.reader, piece.groups, columns, sizes, size, room, self.alone
+                )
                 yield from map(functools.partial(self._block, file=file, columns=columns), blocks)
 
     def _block(self, stored: Block, file: File, columns: Names) -> Block:
@@ -235,11 +245,10 @@ class ParquetPart:
         return Block({}, stored.rows).write(values)
 
 
-def _requests(file: File, size: float, columns: int) -> dict[str, Any]:
+def _requests(file: File, size: float, columns: int, room: int) -> dict[str, Any]:
     """Each read from a store is a request, so they are made as large as memory allows."""
     if not file.filesystem:
         return {}
-    room = budget().reader_bytes // 4
     if size <= room:
         return {"pre_buffer": True}
     return {"buffer_size": int(np.clip(room // max(columns, 1), 2**18, 2**21))}

@@ -12,7 +12,6 @@ from functools import partial
 from typing import IO, Any
 
 from dprep.data.block import Block
-from dprep.data.budget import budget
 from dprep.data.types import Names
 from dprep.errors import writing
 
@@ -21,16 +20,21 @@ _WIDE = 48
 _BAND_BYTES = 24 * 2**20
 
 
-def decoding_bytes(columns: int, size: float) -> float:
+def decoding_bytes(columns: int, size: float, room: int) -> float:
     """What it takes, beside the blocks, to decode so many columns that come to this size."""
-    most = budget().reader_bytes
-    if not _is_banded(columns, size):
+    if not _is_banded(columns, size, room):
         return _buffers(columns, size)
-    return _BAND_BYTES + (size if size <= most else 0)
+    return _BAND_BYTES + (size if size <= room else 0)
 
 
 def decoded(
-    reader: Any, groups: list[int], columns: Names, sizes: Sequence[int], size: float, threads: bool
+    reader: Any,
+    groups: list[int],
+    columns: Names,
+    sizes: Sequence[int],
+    size: float,
+    room: int,
+    threads: bool,
 ) -> Iterator[Block]:
     """These columns of some row groups, which come to about `size` bytes, in blocks of `sizes`."""
     # By position, since pyarrow takes the name "a.b" to mean a field of "a" as well.
@@ -44,13 +48,13 @@ def decoded(
         batches = reader.iter_batches(sizes[0], groups, positions, threads)
         return recut(map(Block.of, batches), sizes)
 
-    if not _is_banded(count := sum(map(len, stored)), size):
+    if not _is_banded(count := sum(map(len, stored)), size, room):
         yield from stream(stored)
         return
     width = max(int(len(stored) * _BAND_BYTES / _buffers(count, size)), 1)
     with ExitStack() as stack:
         wait: Callable[[Block], Callable[[], Block]] = _in_memory
-        if size > budget().reader_bytes:
+        if size > room:
             with writing(tempfile.gettempdir()):
                 wait = partial(_in_file, stack.enter_context(tempfile.TemporaryFile()))
         bands = (stored[at : at + width] for at in range(0, len(stored), width))
@@ -83,9 +87,9 @@ def _buffers(columns: int, size: float) -> float:
     return 3 * min(columns * _PAGE_BYTES, size)
 
 
-def _is_banded(columns: int, size: float) -> bool:
+def _is_banded(columns: int, size: float, room: int) -> bool:
     buffers = _buffers(columns, size)
-    return buffers > budget().reader_bytes or (columns > _WIDE and buffers > size + _BAND_BYTES)
+    return buffers > room or (columns > _WIDE and buffers > size + _BAND_BYTES)
 
 
 def _in_memory(block: Block) -> Callable[[], Block]:

@@ -2,18 +2,24 @@
 
 import array
 import atexit
+import hashlib
 import io
+import os
 import pickle
+import re
 import tempfile
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+lazy import psutil
 
 from dprep.data.types import Ints
 from dprep.errors import Error, writing
+from dprep.io.lock import machine
 from dprep.io.storage import Location
 from dprep.movement import Kept, Stored
 
@@ -64,11 +70,15 @@ def keep(values: Sequence[Any]) -> Any:
 
 
 class Scratch:
-    """A folder of one run's own, inside `parent` or else among the temporary files."""
+    """A folder of one run's own, inside `parent` or else among the temporary files.
 
-    def __init__(self, parent: Location | None) -> None:
+    Unless it is `resumable`, it is of no use once its process has ended. Its name then tells which
+    that is, so that a later one can delete what a killed one left.
+    """
+
+    def __init__(self, parent: Location | None, resumable: bool = False) -> None:
         self.parent, self.name, self.created = parent, "", False
-        self._is_needed = False
+        self._resumable, self._is_needed = resumable, False
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +89,9 @@ class Scratch:
 
     @property
     def folder(self) -> Location:
-        self.name = self.name or f".dprep-{uuid.uuid4().hex[:12]}"
+        if not self.name:
+            owner = "" if self._resumable else f"-{_machine_code()}-{os.getpid()}"
+            self.name = f".dprep-{uuid.uuid4().hex[:12]}{owner}"
         return (self.parent or Location.of(tempfile.gettempdir())) / self.name
 
     @property
@@ -95,6 +107,8 @@ class Scratch:
             with writing(self.folder):
                 self.folder.make_folder(mode)
                 self.passes.make_folder()
+            if not self._resumable:
+                _remove_abandoned(self.parent)
 
     def remove(self) -> None:
         """Delete the folder and all in it."""
@@ -121,6 +135,19 @@ class Scratch:
             return keep([unpickled(memoryview(b"".join(pieces)), file) for pieces in values])
         store(file, [*pieces for pieces in values])
         return Shelf(file, np.cumsum([0, *sizes]))
+
+
+def _machine_code() -> str:
+    return hashlib.sha256(machine().encode()).hexdigest()[:12]
+
+
+def _remove_abandoned(parent: Location) -> None:
+    name = re.compile(rf"\.dprep-[0-9a-f]{{12}}-{_machine_code()}-(\d{{1,9}})")
+    with suppress(OSError):  # not everyone may list a shared folder
+        for each in parent.children():
+            if (owner := name.fullmatch(each.name)) and not psutil.pid_exists(int(owner[1])):
+                with suppress(OSError):  # it is another user's
+                    each.remove()
 
 
 def store(file: Location, pieces: Sequence[memoryview]) -> None:

@@ -32,7 +32,7 @@ class Workspace:
 
     def __init__(self, folders: Sequence[Staged], scratch: Location | None) -> None:
         self.folders = folders
-        self.scratch = Scratch(scratch or folders[0].work)
+        self.scratch = Scratch(scratch or folders[0].work, resumable=True)
         self.recovered: str | None = None
         """The fingerprint of the run whose commit this one completed."""
         self._locks = [Lock(each.work, each.destination) for each in folders]
@@ -117,7 +117,7 @@ class Workspace:
             Location.of(state["scratch"]).remove()
         if state.get("phase") or len(same_run) < len(states) or not self._is_sound():
             self._clear()
-            self.scratch, self._is_ours = Scratch(self.scratch.parent), True
+            self.scratch, self._is_ours = Scratch(self.scratch.parent, resumable=True), True
             self._state = {"run": uuid.uuid4().hex, "machine": machine(), "time": time.time()}
             self._save(fingerprint=None, phase=None, scratch=str(self.scratch.folder))
 

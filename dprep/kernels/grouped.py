@@ -54,17 +54,18 @@ def greatest_rows(words: U1, missing: B1, codes: I1, groups: int) -> I1:
 @kernel
 def totals(x: F1, codes: I1, groups: int) -> F2:
     """Per group: the count, sum, least and greatest of the values that are not NaN."""
-    result = np.zeros((groups, 4))
+    result = np.zeros((groups + 1, 4))  # gaps go to the last, since a branch would be misforeseen
     result[:, 2] = np.inf
     result[:, 3] = -np.inf
     for i in range(len(x)):
-        value, code = x[i], np.uint64(codes[i])
-        if value == value:
-            result[code, 0] += 1
-            result[code, 1] += value
-            result[code, 2] = min(result[code, 2], value)
-            result[code, 3] = max(result[code, 3], value)
-    return result
+        value, own = x[i], codes[i]
+        code = np.uint64(own + (groups - own) * (value != value))
+        low, high = result[code, 2], result[code, 3]
+        result[code, 0] += 1
+        result[code, 1] += value
+        result[code, 2] = value if value < low else low
+        result[code, 3] = value if value > high else high
+    return result[:groups]
 
 
 @kernel

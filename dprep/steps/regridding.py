@@ -16,7 +16,6 @@ from dprep.data.block import Block
 from dprep.data.budget import budget
 from dprep.data.grids import Grid
 from dprep.data.groups import Keys
-from dprep.data.sharing import shared_map
 from dprep.data.source import Source
 from dprep.data.times import Interval
 from dprep.data.types import HIDDEN, Array, Ints, Names, Types, fractional, visible
@@ -50,18 +49,6 @@ def _carried(scope: Scope) -> dict[str, Made]:
 
 def _places(rows: Block) -> Ints:
     return arrays.to_numpy(rows[_PLACE].arrow())
-
-
-def _placed(rows: Block, types: Types, places: Ints, size: int) -> dict[str, pa.Array]:
-    """Arrays of this size, with the values of some columns in these places and null elsewhere."""
-    source = np.full(size, -1)
-    source[places] = np.arange(len(places))
-    empty = source < 0
-
-    def placed(name: str) -> pa.Array:
-        return arrays.take(rows[name].typed(types[name]), source, empty)
-
-    return dict(zip(types, shared_map(placed, types, size), strict=True))
 
 
 @dataclass(frozen=True)
@@ -195,8 +182,8 @@ class Resample(SeriesStep):
             rows = rows.write({name: total / divisor})
         built, series, position = layout.rows_of(bucket)
         places = _places(rows) - layout.cuts[bucket]
-        values = _placed(rows, {n: t for n, t in types.items() if n in rows}, places, built.rows)
-        return built.write({**values, self.along: grid.times(position, series)})
+        values = rows.spread({n: t for n, t in types.items() if n in rows}, places, built.rows)
+        return built.write({**values.columns, self.along: grid.times(position, series)})
 
     def _merged(self, columns: Names, grid: Grid, layout: Layout, rows: Block) -> Block:
         """One row for each place, in order. Merging the results again gives the same."""
@@ -290,6 +277,8 @@ class Segment(SeriesStep):
         others = rows.only(name for name in types if name not in columns)
         built = built.write(others.take(opening[np.argsort(places[opening])]).columns)
         members = {name: types[name].value_type for name in columns}
-        for name, values in _placed(rows, members, places, built.rows * self.size).items():
-            built = built.write({name: pa.FixedSizeListArray.from_arrays(values, self.size)})
+        for name, values in rows.spread(members, places, built.rows * self.size).columns.items():
+            built = built.write(
+                {name: pa.FixedSizeListArray.from_arrays(values.arrow(), self.size)}
+            )
         return built.write({self.into: position})

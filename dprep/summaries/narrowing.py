@@ -2,7 +2,7 @@
 
 One pass counts the values in fine bins, which tells the bin that holds each rank. The next pass
 fetches just those bins. A bin that skew or ties overfill is first split again, by the bits of its
-values, which takes a few passes at most.
+values, which takes a few passes at most. Whole numbers in a short range need only the first pass.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,12 +39,12 @@ class Values:
         return len(self.columns) * len(self.keys)
 
     def of(self, block: Block) -> Iterator[tuple[Ints, Floats]]:
-        """For each column: the slots (one for all rows, or one each) and values, NaN if missing."""
+        """For each column read: the slots (one for all rows, or one each) and the values."""
         codes = np.zeros(1, np.int64)
         if self.keys.names:
             codes = self.keys.locate(block)
             block, codes = block.filter(codes < len(self.keys)), codes[codes < len(self.keys)]
-        for j, name in enumerate(self.columns):
+        for j, name in block.among(self.columns):
             x = block.floats(name)
             yield (
                 j * len(self.keys) + codes,
@@ -59,6 +59,8 @@ class Spread(NamedTuple):
     high: Floats
     infinite: Ints
     """Minus and plus."""
+    halves: Flags
+    """Whether all are multiples of a half, as whole numbers are, less their median or not."""
     counts: Ints
 
     @property
@@ -110,16 +112,22 @@ class _Binning(Summary[Spread]):
                 np.add.at(infinite, (which, (x[np.isinf(x)] > 0).astype(int)), 1)
                 low, high = _extremes(slot, x := np.where(np.isinf(x), np.nan, x), count)
             count_in_bins(x, slot, np.ldexp(1.0, -_exponent(low, high, bins)), bins, counts[j])
-            spreads.append((low, high, infinite))
-        low, high, infinite = map(np.concatenate, zip(*spreads, strict=True))
-        return Spread(low, high, infinite, counts.reshape(-1, bins))
+            halves = _are_halves(x[:64]) and _are_halves(x)
+            spreads.append((low, high, infinite, np.full(count, halves)))
+        low, high, infinite, all_halves = map(np.concatenate, zip(*spreads, strict=True))
+        return Spread(low, high, infinite, all_halves, counts.reshape(-1, bins))
 
     def merge(self, a: Spread, b: Spread) -> Spread:
         low, high = np.minimum(a.low, b.low), np.maximum(a.high, b.high)
         exponent = _exponent(low, high, self.bins)
-        return Spread(
-            low, high, a.infinite + b.infinite, a.coarsened(exponent) + b.coarsened(exponent)
-        )
+        counts = a.coarsened(exponent) + b.coarsened(exponent)
+        return Spread(low, high, a.infinite + b.infinite, a.halves & b.halves, counts)
+
+
+def _are_halves(x: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        twice = 2 * x
+    return not (np.floor(twice) < twice).any()
 
 
 def _extremes(slot: Ints, x: Floats, count: int) -> tuple[Floats, Floats]:
@@ -155,6 +163,13 @@ class _Cells:
             cell, stop = np.where(above, middle, cell), np.where(open_ & ~above, middle, stop)
         keep = (self.low[cell] <= ordered) & (ordered <= self.high[cell])
         return cell[keep], x[keep]
+
+    @property
+    def reads(self) -> Names:
+        """The columns that have a cell, and the keys."""
+        columns, keys = self.values.columns, self.values.keys
+        having = np.unique(self.place // (self.bins * len(keys)))
+        return (*(columns[j] for j in having), *keys.names)
 
     def take(self, cells: Array) -> _Cells:
         """Some of the cells."""
@@ -220,7 +235,8 @@ def narrow(values: Values, ranks: Callable[[Ints], Ints]) -> Fit[tuple[Ints, Flo
     counts = np.take_along_axis(spread.counts, numbers & (bins - 1), axis=1)
     hit, cell, rank = _descend(counts, slot, wanted[slot, which])
     owner, number = hit // bins, numbers.ravel()[hit]
-    edges = np.array([number - (number <= 0), number + (number >= 0)], float)
+    single = (spread.halves & (spread.exponent < 0))[owner]
+    edges = np.where(single, number, [number - (number <= 0), number + (number >= 0)]).astype(float)
     with np.errstate(over="ignore"):
         edges = np.ldexp(edges, spread.exponent[owner]).clip(spread.low[owner], spread.high[owner])
     place, size = owner * bins + (number & (bins - 1)), counts.ravel()[hit]
@@ -248,7 +264,6 @@ def _descend(counts: Ints, row: Ints, rank: Ints) -> tuple[Ints, Ints, Ints]:
 
 def _resolve(cells: _Cells, size: Ints, cell: Ints, rank: Ints) -> Fit[Floats]:
     """The value at each rank of a cell. One pass fetches the small cells and splits the large."""
-    reads = cells.values.columns + cells.values.keys.names
     found = from_bits(cells.low)[cell]  # right where all are tied
     varied = cells.low < cells.high
     small, large = varied & (size <= FETCH), varied & (size > FETCH)
@@ -257,12 +272,12 @@ def _resolve(cells: _Cells, size: Ints, cell: Ints, rank: Ints) -> Fit[Floats]:
     if small.any():
         bucket = (np.cumsum(size[small]) - size[small]) // FETCH
         asks = (np.cumsum(small) - 1)[cell[fetched]], rank[fetched]
-        scatter, work = partial(_fetch, cells.take(small), bucket), partial(_pick, bucket, *asks)
-        requests.append(Exchange(reads, int(bucket[-1]) + 1, scatter, work))
+        some = cells.take(small)
+        scatter, work = partial(_fetch, some, bucket), partial(_pick, bucket, *asks)
+        requests.append(Exchange(some.reads, int(bucket[-1]) + 1, scatter, work))
     if large.any():
-        requests.append(
-            _Splitting(reads, cells=cells.take(large), bins=_bins(4 * int(large.sum())))
-        )
+        some = cells.take(large)
+        requests.append(_Splitting(some.reads, cells=some, bins=_bins(4 * int(large.sum()))))
     answers: Any = (yield tuple(requests)) if requests else ()
     for asked, picked in answers[0] if small.any() else ():
         found[fetched[asked]] = picked
