@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import dprep
 from dprep.data.block import Block
-from dprep.data.budget import Budget, within
+from dprep.data.budget import BLOCK_COPIES, BUCKET_COPIES, Budget, within
 from dprep.data.source import Held, Source
 from dprep.engine import graphs, process
 from dprep.engine.gather import Round
@@ -207,6 +207,18 @@ def test_a_wide_row_group_is_not_held_whole(jobs, shrink):
     source, before = opened(folder), pa.total_allocated_bytes()
     blocks = source.parts[0].read(tuple(source.types))
     assert max(pa.total_allocated_bytes() - before for _ in blocks) < 2**22
+
+
+@pytest.mark.parametrize("memory", [500_000_000, 10**9, 64 * 10**9])
+@pytest.mark.parametrize("columns", [1, 300, 1000, 100_000])
+def test_a_wide_table_gets_longer_blocks_and_no_more_memory(memory, columns):
+    usual = Budget.of(memory)
+    wide = usual.for_width(columns)
+    assert (wide.block_bytes > usual.block_bytes) == (columns > 256)
+    assert wide.reader_bytes >= usual.reader_bytes / 2
+    for copies, size in [(BLOCK_COPIES, "block_bytes"), (BUCKET_COPIES, "bucket_bytes")]:
+        needs = [copies * getattr(each, size) + each.reader_bytes for each in (wide, usual)]
+        assert needs[0] <= needs[1]
 
 
 def test_a_file_that_changes_is_not_read(jobs):

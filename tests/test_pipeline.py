@@ -4,18 +4,22 @@ import decimal
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, get_task_stream
 from sklearn.preprocessing import StandardScaler
 from support import ROOT, read
 
 import dprep
+from dprep.engine.execute import Execution
 
 
 def fill_and_scale(**options):
@@ -76,6 +80,69 @@ def test_a_collection_that_reorders_its_rows_is_pinned():
     got = dprep.Pipeline([dprep.Sample(n=30, by="k")]).fit_transform(restless[restless.x > 99])
     assert got.compute().groupby("k").size().tolist() == [10, 10, 10]
     pd.testing.assert_frame_equal(got.compute(), got.compute())
+
+
+@pytest.mark.parametrize(
+    "step",
+    [dprep.Sample(n=30, by="city"), dprep.DropDuplicates(columns=["city", "visits"])],
+    ids=repr,
+)
+def test_a_collection_that_keeps_its_order_is_not_copied(jobs, table, step, monkeypatch):
+    def edited(rows):
+        return rows[rows.id > 60].assign(twice=lambda t: 2 * t.temp).drop(columns="sunny")
+
+    monkeypatch.delattr(Execution, "_pinned")
+    lazy = edited(dd.read_parquet(jobs.write(table[:50], table[50:170], table[170:])))
+    got = dprep.Pipeline([step]).fit_transform(lazy).compute()
+    want = dprep.Pipeline([step]).fit_transform(edited(table.to_pandas()))
+    assert got.id.tolist() == want.id.tolist()
+    np.testing.assert_array_equal(got.twice, want.twice)
+
+
+def test_a_collection_whose_files_change_is_refused(jobs, table):
+    folder = jobs.write(table[:100], table[100:])
+    lazy = dprep.Pipeline([dprep.Sample(n=30)]).fit_transform(dd.read_parquet(folder))
+    pq.write_table(table[:99], folder / "part-0.parquet")
+    with pytest.raises(dprep.Error, match="had 100 rows, and now has 99"):
+        lazy.compute()
+
+
+def test_scratch_that_a_killed_process_left_is_deleted_by_the_next(jobs, table, tmp_path):
+    source, scratch = jobs.write(table), tmp_path / "scratch"
+    pipeline = dprep.Pipeline([dprep.Sort(by="temp")], scratch=scratch)
+    alive = pipeline.fit_transform(source)
+    (own,) = scratch.iterdir()
+    code = (
+        "import dprep, os, sys\n"
+        "dprep.Pipeline([dprep.Sort(by='temp')], scratch=sys.argv[2]).fit_transform(sys.argv[1])\n"
+        "os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", code, source, scratch], check=True)
+    (left,) = set(scratch.iterdir()) - {own}
+    run, _, process = left.name.rsplit("-", 2)
+    others = [scratch / run, scratch / f"{run}-{'0' * 12}-{process}"]  # a job's; another machine's
+    for folder in others:
+        folder.mkdir()
+    pipeline.fit_transform(source)
+    assert not left.exists()
+    assert all(folder.exists() for folder in others)
+    assert len(alive.compute()) == len(table)
+
+
+@pytest.mark.parametrize(
+    ("tail", "flags"),
+    [([None], True), ([np.nan, pd.NA], True), ([np.True_], True), ([1], False), (["no"], False)],
+)
+def test_objects_are_booleans_only_if_all_are(tail, flags):
+    frame = pd.DataFrame({"x": [True, None, False, True] * 5 + tail, "y": 0.0}, dtype=object)[::-1]
+    step = dprep.ImputeConstant(value={"x": False})
+    for rows in (frame, frame[::-1]):
+        if flags:
+            got = dprep.Pipeline([step]).fit_transform(rows)
+            assert got.x.tolist() == [bool(pd.notna(each) and each) for each in rows.x]
+        else:
+            with pytest.raises(dprep.Error, match="no one type"):
+                dprep.Pipeline([step]).fit_transform(rows)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

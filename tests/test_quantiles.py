@@ -20,6 +20,9 @@ def awkward():
         "offset": 1e15 + rng.integers(100, size=ROWS) / 8,
         "mostly_zero": np.where(rng.random(ROWS) < 0.8, rng.choice([0.0, -0.0], ROWS), normal),
         "few_values": rng.integers(-2, 3, ROWS),
+        "halves": rng.integers(-40, 40, ROWS) / 2,
+        "whole_until_the_end": np.r_[rng.integers(0, 2, ROWS - 9), 1 + rng.random(9) / 10**6],
+        "whole_and_far_apart": rng.integers(-(10**6), 10**6, ROWS),
         "constant": np.full(ROWS, 0.1),
         "sentinel": np.where(rng.random(ROWS) < 0.01, -9e99, normal),
         "every_scale": np.sign(normal) * 10 ** rng.uniform(-320, 307, ROWS),
@@ -48,6 +51,14 @@ def test_ties_skew_and_order_do_not_matter(jobs, route):
         np.testing.assert_array_equal(
             rows["value"], np.quantile(values, Q) if len(values) else np.nan
         )
+
+
+def test_whole_numbers_in_a_short_range_are_read_once(jobs, shrink):
+    shrink(bucket_bytes=8000)
+    data = awkward()[["few_values", "normal", "halves"]]
+    passes = jobs.run(data, ["quantiles"]).record["passes"]
+    assert [each["columns"] for each in passes[:2]] == [list(data), ["normal"]]
+    assert len(jobs.run(data[["halves"]], ["quantiles"]).record["passes"]) == 2  # and the writing
 
 
 def test_groups_of_very_different_sizes(jobs, route):

@@ -26,14 +26,14 @@ MOST_ROWS |= {"bootstrap": 100_000, "wide": 100_000, "long_strings": 3_000_000}
 class Timer:
     """One process for all trials, until a trial takes too long."""
 
-    def __init__(self, seconds):
-        self.seconds, self.pool = seconds, None
+    def __init__(self, seconds, workers):
+        self.seconds, self.workers, self.pool = seconds, workers, None
 
     def __call__(self, *trial):
         self.pool = self.pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         process = self.pool.submit(os.getpid).result()
         try:
-            return self.pool.submit(measure, *trial).result(self.seconds)
+            return self.pool.submit(measure, self.workers, *trial).result(self.seconds)
         except (TimeoutError, BrokenProcessPool) as error:
             self.stop(process)
             return f"over {self.seconds:g} s" if isinstance(error, TimeoutError) else "it died"
@@ -72,11 +72,12 @@ def main():
     parser.add_argument("--through", nargs="+", default=["job"], choices=INTERFACES)
     parser.add_argument("--shapes", nargs="+", default=["readings"], choices=SHAPES)
     parser.add_argument("--rows", nargs="+", default=[300_000], type=int)
+    parser.add_argument("--workers", type=int, help="a local cluster, in place of threads")
     parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument("--patience", type=float, default=120, help="for one trial, in seconds")
     options = parser.parse_args()
     names = [name for name in registered() if re.search(options.pattern, name)]
-    timer, done = Timer(options.patience), []
+    timer, done = Timer(options.patience, options.workers), []
     for interface, shape, rows, name in product(
         options.through, options.shapes, options.rows, names
     ):

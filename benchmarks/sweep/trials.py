@@ -12,6 +12,7 @@ from typing import ClassVar
 
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from harness import DATA
@@ -79,22 +80,10 @@ class Trial:
 
 
 class Job(Trial):
-    scheduler = None
-
     def ours(self):
         job = {"input": self.source, "steps": [{self.name: self.example}], **self.roles}
         job["output" if self.writes else "results"] = self.target / "out"
-        self.passes = len(dprep.run(job, scheduler=self.scheduler)["passes"])
-
-
-class Workers(Job):
-    @property
-    def scheduler(self):
-        return _client().scheduler.address
-
-    def peer(self):
-        with _client().as_current(), peers.dask.config.set(scheduler=_client()):
-            super().peer()
+        self.passes = len(dprep.run(job)["passes"])
 
 
 class Pandas(Trial):
@@ -146,31 +135,35 @@ def _array(source):
     return da.from_array(frame.assign(**codes).to_numpy(float), (1_000_000, -1))
 
 
-INTERFACES = {"job": Job, "workers": Workers, "frame": Trial, "array": Array, "pandas": Pandas}
+INTERFACES = {"job": Job, "frame": Trial, "array": Array, "pandas": Pandas}
 
 
-def measure(interface, name, shape, rows, side):
-    """Seconds, the MB that the process grew by at its peak, and passes; or why there are none.
+def measure(workers, interface, name, shape, rows, side):
+    """Seconds, the most MB that a process grew by at its peak, and passes; or why there are none.
 
     It is the best of up to three runs, for as long as they add up to less than a second.
     """
     warnings.simplefilter("ignore")
     try:
-        _once(interface, name, shape, 1000, side)
+        _once(workers, interface, name, shape, 1000, side)
         runs = []
         while len(runs) < 3 and sum(seconds for seconds, *_ in runs) < 1:
-            runs.append(_once(interface, name, shape, rows, side))
+            runs.append(_once(workers, interface, name, shape, rows, side))
     except Exception as error:
         return f"{type(error).__name__}: {str(error)[:200]}"
     return min(runs)
 
 
-def _once(interface, name, shape, rows, side):
+def _once(workers, interface, name, shape, rows, side):
+    def in_each_process(function):
+        return np.array([function(), *(_client(workers).run(function).values() if workers else ())])
+
     with tempfile.TemporaryDirectory(dir=DATA) as target:
         trial = INTERFACES[interface](name, shape, rows, Path(target))
-        before, start = _settle(), time.perf_counter()
+        before, start = in_each_process(_settle), time.perf_counter()
         getattr(trial, side)()
-        return time.perf_counter() - start, _megabytes("VmHWM") - before, trial.passes
+        seconds = time.perf_counter() - start
+        return seconds, max(in_each_process(_peak) - before), trial.passes
 
 
 def _settle():
@@ -180,6 +173,10 @@ def _settle():
     pa.default_memory_pool().release_unused()
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts anew
     return _megabytes("VmRSS")
+
+
+def _peak():
+    return _megabytes("VmHWM")
 
 
 def _megabytes(name):
@@ -195,8 +192,9 @@ def _by_position(value):
 
 
 @functools.cache
-def _client():
+def _client(workers):
+    """From now on, everything in this process runs there."""
     from distributed import Client
 
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
-    return Client(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **options)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(n_workers=workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **options)

@@ -15,6 +15,8 @@ from dprep.data.types import Array, Flags, fractional, is_text
 NO_GAPS = np.zeros(0, bool)
 """For `from_numpy`, when it need not look."""
 _MANY, _CACHED = 1000, 2**14
+_NUMBERS = "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"
+_DTYPES = {pa.from_numpy_dtype(code).id: np.dtype(code) for code in _NUMBERS}
 _ODD_WIDTHS = pa.null().id, pa.bool_().id, pa.month_day_nano_interval().id
 
 
@@ -30,15 +32,15 @@ def from_numpy(values: Array, missing: Flags | None = None) -> pa.Array:
 
 def to_numpy(array: pa.Array) -> Array:
     """A read-only view of numbers, booleans or the ticks of times. Null slots hold anything."""
-    if pa.types.is_boolean(array.type):
-        return _flags(array.buffers()[1], array.offset, len(array))
-    type_ = array.type
-    letter = "f" if pa.types.is_floating(type_) else "iu"[pa.types.is_unsigned_integer(type_)]
-    dtype = np.dtype(f"{letter}{type_.byte_width}")
-    if not len(array):
+    type_, length = array.type, len(array)
+    if (dtype := _DTYPES.get(type_.id)) is None:
+        if pa.types.is_boolean(type_):
+            return _flags(array.buffers()[1], array.offset, length)
+        dtype = np.dtype(f"i{type_.byte_width}")
+    if not length:
         return np.empty(0, dtype)
-    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
-    values.flags.writeable = False
+    values = np.frombuffer(array.buffers()[1], dtype, length, array.offset * dtype.itemsize)
+    values.setflags(write=False)
     return values
 
 

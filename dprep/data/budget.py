@@ -43,11 +43,15 @@ class Budget:
         return cls(block, bucket, room // 4, reader, memory)
 
     def for_width(self, columns: int) -> Budget:
-        """A wide table gets larger blocks, for up to half of the reader's room."""
+        """A wide table gets larger blocks and buckets, for up to half of the reader's room."""
         wanted = self.block_bytes * max(columns - NARROW, 0) // NARROW
         more = min(wanted, self.reader_bytes // 2 // BLOCK_COPIES)
-        left = self.reader_bytes - BLOCK_COPIES * more
-        return replace(self, block_bytes=self.block_bytes + more, reader_bytes=left)
+        return replace(
+            self,
+            block_bytes=self.block_bytes + more,
+            bucket_bytes=self.bucket_bytes + BLOCK_COPIES * more // BUCKET_COPIES,
+            reader_bytes=self.reader_bytes - BLOCK_COPIES * more,
+        )
 
     def tasks(self, ceiling: int) -> int:
         """How many may run at once in a process that could not take more than `ceiling` anyway."""

@@ -219,6 +219,8 @@ def _from_pandas(values: Any) -> pa.Array:
         codes, dtype = values.array.codes, values.dtype
         indices, levels = arrays.from_numpy(codes, codes < 0), _from_pandas(dtype.categories)
         return pa.DictionaryArray.from_arrays(indices, levels, ordered=dtype.ordered, safe=False)
+    if values.dtype == object and (flags := _flags(values.values)) is not None:
+        return flags
     is_str = values.dtype.name == "str"
     return arrays.whole(
         values.array.__arrow_array__() if is_str else pa.array(values, from_pandas=True)

@@ -101,11 +101,14 @@ def _repeats(sample: pa.Array, rows: int) -> bool:
         return False
     if pa.types.is_primitive(sample.type):  # sorting takes a fifth of the time of hashing
         bits = np.sort(arrays.to_numpy(sample).view(f"u{sample.type.byte_width}"))
-        counts = np.diff(np.flatnonzero(np.concatenate([[True], bits[1:] != bits[:-1], [True]])))
+        again = bits[1:] == bits[:-1]
+        seen = len(bits) - int(np.count_nonzero(again))
+        twice = np.count_nonzero(again) - np.count_nonzero(again[1:] & again[:-1])
     else:
         counts = arrays.to_numpy(sample.value_counts().field("counts"))
+        seen, twice = len(counts), np.count_nonzero(counts > 1)
     # Values seen twice, as a share of those seen, tell how few the distinct values are.
-    return bool((counts > 1).sum() >= len(counts) * min(0.5, len(sample) / rows))
+    return bool(twice >= seen * min(0.5, len(sample) / rows))
 
 
 def _is_dense(sample: pa.Array) -> bool:

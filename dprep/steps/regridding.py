@@ -62,10 +62,11 @@ class Layout:
     """The same for each bucket."""
 
     @classmethod
-    def of(cls, keys: Keys, rows: Ints, load: Array) -> Layout:
-        """So many rows for each series, which take so many bytes to build."""
+    def of(cls, keys: Keys, rows: Ints, held: Array, columns: int) -> Layout:
+        """So many rows for each series, to build which so many rows are held."""
+        load, room = 16.0 * columns * held, budget().for_width(columns).bucket_bytes
         starts, loads = (np.concatenate([[0], np.cumsum(each)]) for each in (rows, load))
-        even = np.linspace(0, loads[-1], int(2 * loads[-1] // budget().bucket_bytes) + 2)
+        even = np.linspace(0, loads[-1], int(2 * loads[-1] // room) + 2)
         return cls(keys, starts, np.unique(np.interp(even, loads, starts).round().astype(np.int64)))
 
     @property
@@ -135,7 +136,7 @@ class Resample(SeriesStep):
         grid = grid.starting(extent.first)
         rows = self._rows(grid, keys, extent)
         # Each block merges its own rows first, so that it sends one at most for an interval.
-        layout = Layout.of(keys, rows, 16 * len(types) * (rows + extent.blocks))
+        layout = Layout.of(keys, rows, rows + extent.blocks, len(types))
         scatter = partial(self._scatter, scope.columns, grid, layout)
         build = partial(self._build, scope.columns, types, grid, layout)
         blocks = yield Exchange(tuple(types), layout.buckets, scatter, build, "rows")
@@ -255,7 +256,7 @@ class Segment(SeriesStep):
         rows = (ranking.sizes + (self.size - 1) * (self.remainder == "pad")) // self.size
         if not rows.any():
             return source_of(types, [])
-        layout = Layout.of(ranking.keys, rows, 16.0 * len(types) * self.size * rows)
+        layout = Layout.of(ranking.keys, rows, self.size * rows, len(types))
         scatter = partial(self._scatter, ranking, layout)
         build = partial(self._build, scope.columns, types, layout)
         reads = tuple(name for name in types if name != self.into)

@@ -16,7 +16,7 @@ from dprep.data.types import Array, Floats
 from dprep.summaries.specimens import KEPT, Specimen
 
 _STEPS = (np.arange(128) + 0.5) / 128
-_SHAPES = {r"\p{Lu}": "A", r"[^\PL\p{Lu}]+": "a", r"\d": "9", "A{4,}": "AAAA", r"\.9{4,}": ".9999"}
+_SHAPES = {r"\p{Lu}": "A", r"[^\PL\p{Lu}]+": "a", "A{4,}": "AAAA", r"\.9{4,}": ".9999"}
 Side = Sequence[Specimen]
 
 
@@ -65,17 +65,31 @@ def _values(specimen: Specimen) -> tuple[Array, Array]:
 
 
 def _shapes(specimen: Specimen) -> tuple[Array, Array]:
-    texts = as_text(specimen.values)
+    """Digits become nines first, after which few values differ, since patterns are slow."""
+    data, offsets = _bytes(as_text(specimen.values))
+    nines = pa.py_buffer(np.where(data - ord("0") < 10, ord("9"), data))
+    coded = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), nines)
+    coded = coded.dictionary_encode()
+    texts = coded.dictionary
     for pattern, mark in _SHAPES.items():
         texts = pc.replace_substring_regex(texts, pattern, mark)
-    return hash_values(texts), specimen.counts
+    return hash_values(texts), np.bincount(arrays.to_numpy(coded.indices), specimen.counts)
 
 
 def _letters(specimen: Specimen) -> tuple[Array, Array]:
     """Each pair of bytes, with a zero between values, as often as the root of its value's rows."""
-    texts = [text.lower().encode() + b"\0" for text in as_text(specimen.values).to_pylist()]
-    codes = np.frombuffer(b"\0" + b"".join(texts), np.uint8).astype(np.uint64)
-    return codes[:-1] * 256 + codes[1:], np.repeat(specimen.counts**0.5, list(map(len, texts)))
+    data, offsets = _bytes(pc.utf8_lower(as_text(specimen.values)))
+    codes = np.insert(data, offsets, 0).astype(np.int64)
+    weights = np.repeat(specimen.counts**0.5, np.diff(offsets) + 1)
+    totals = np.bincount(codes[:-1] * 256 + codes[1:], weights)
+    return np.flatnonzero(totals), totals[totals > 0]
+
+
+def _bytes(texts: pa.Array) -> tuple[Array, Array]:
+    """All texts end to end, and where each starts."""
+    _, offsets, data = pa.concat_arrays([texts.cast(pa.large_string())]).buffers()
+    starts = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    return np.frombuffer(data, np.uint8, starts[-1]), starts
 
 
 def _shared(left: Side, right: Side, features: Callable[[Specimen], tuple[Array, Array]]) -> Floats:
