@@ -133,7 +133,7 @@ class Pipeline(Transformer):
             scope = Scope(given.source.types, target=target, passthrough=options.passthrough)
             scope.require([*scope.passthrough, *([target] if target else [])])
             plan = Plan(stages, given.source, scope, self._tables(scratch, new=False))
-            with _settled(plan, scratch, applying) as execution:
+            with _settled(given, plan, scratch, applying) as execution:
                 refuse_moved_rows(moved_by(plan) if aligned else None)
                 results = _results(execution)
                 output = given.result(execution) if applying else None
@@ -141,7 +141,7 @@ class Pipeline(Transformer):
         return output
 
     def _apply(self, given: Given, plan: Plan, scratch: Scratch) -> Any:
-        with _settled(plan, scratch, applying=True) as execution:
+        with _settled(given, plan, scratch, applying=True) as execution:
             if results := _results(execution):
                 self.results_ = self.results_ | results
             return given.result(execution)
@@ -227,7 +227,8 @@ def _outlet(fitted: Fitted, given: InMemory) -> Outlet | None:
 
 
 @contextmanager
-def _settled(plan: Plan, scratch: Scratch, applying: bool) -> Iterator[Execution]:
+def _settled(given: Given, plan: Plan, scratch: Scratch, applying: bool) -> Iterator[Execution]:
+    plan.source = given.cut_for(plan)
     in_memory = all(each.in_memory for each in (plan.source, *plan.tables.values()))
     with connect(threads=in_memory) as runner:
         execution = Execution(plan, runner, scratch)

@@ -56,6 +56,8 @@ class Summary[S](Request):
     by: Names = field(default=(), kw_only=True)
     any_order: ClassVar[bool] = False
     """Whether rows may come in any order and any blocks, which is quicker for very many groups."""
+    is_ragged: ClassVar[bool] = False
+    """Whether the shape of one group's state depends on the others, so all must merge at once."""
     tentative: ClassVar[bool] = False
     """Whether passing the limit is thrown into `fit`, which knows another way, or ends the run."""
 
@@ -139,7 +141,7 @@ class Summary[S](Request):
             )
             return functools.reduce(self.merge, states)
 
-        if len(keys) <= _STRIDE or type(self).select is not Summary.select:
+        if len(keys) <= _STRIDE or self.is_ragged or type(self).select is not Summary.select:
             return Grouped(keys, merged(slice(None)))
         first = merged(slice(2))
         total = type(first)(*(np.empty_like(a, shape=(len(keys), *a.shape[1:])) for a in first))

@@ -156,3 +156,11 @@ def test_a_group_that_is_new_or_too_small_gets_the_overall_clusters():
 def test_refusals_name_the_cause(data, message):
     with pytest.raises(dprep.Error, match=message):
         dprep.kmeans(data, k=2)
+
+
+def test_thousands_of_groups_of_uneven_size_in_several_blocks():
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(2100), 2 + np.arange(2100) // 400))
+    frame = pd.DataFrame({"g": groups, "x": rng.normal(size=len(groups))})
+    pipeline = dprep.Pipeline([dprep.KMeans(k=1, by="g")], block_rows=3000).fit(frame)
+    np.testing.assert_allclose(pipeline.results_["kmeans"].x, frame.groupby("g").x.mean())

@@ -13,8 +13,8 @@ import scipy.sparse
 from polars.testing import assert_frame_equal
 
 import dprep
-from dprep.data.columns import PandasColumn
 from dprep.engine.plan import Plan
+from dprep.frames.pandas_columns import PandasColumn
 
 SIZES = pl.Enum(["small", "medium", "large"])
 
@@ -95,7 +95,7 @@ def test_what_is_nearly_a_table_is_refused_with_the_remedy(data, words):
     "values", [pd.cut([1, 1, 5, np.nan], 2), pd.Categorical([3, 3, 1, None], [3, 1], ordered=True)]
 )
 def test_pandas_categories_reach_steps_as_pyarrow_converts_them(values):
-    assert PandasColumn(series := pd.Series(values)).arrow().equals(pa.array(series))
+    assert PandasColumn.of(series := pd.Series(values), "x").arrow().equals(pa.array(series))
 
 
 def test_rows_as_lists_keep_their_numbers():

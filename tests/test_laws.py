@@ -81,6 +81,14 @@ def test_all_kinds_of_input_agree(step, jobs, table):
         assert_same(outcome(step, data, block_rows=100), want, types=False)
 
 
+@each({key: step for key, step in EXAMPLES.items() if "by" in type(step).model_fields})
+def test_merging_a_few_groups_at_a_time_changes_nothing(step, table, monkeypatch):
+    step = step if step.by else step.model_copy(update={"by": ("sensor",)})
+    want = outcome(step, table, block_rows=100)
+    monkeypatch.setattr("dprep.summary._STRIDE", 1)
+    assert_same(outcome(step, table, block_rows=100), want)
+
+
 @each(EXAMPLES)
 def test_sharing_columns_among_threads_changes_no_bit(step, table, monkeypatch):
     want = outcome(step, table)

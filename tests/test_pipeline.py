@@ -145,6 +145,26 @@ def test_objects_are_booleans_only_if_all_are(tail, flags):
                 dprep.Pipeline([step]).fit_transform(rows)
 
 
+@pytest.mark.parametrize("rows", [5, 10_001])
+@pytest.mark.parametrize("width", [3, 40])
+@pytest.mark.parametrize("first", [dprep.Drop(columns=[1]), dprep.Filter(where="x > 0")], ids=repr)
+def test_writing_to_a_result_changes_nothing_else(rows, width, first):
+    frame = pd.DataFrame(np.ones((rows, width)), np.arange(rows) // 2)
+    frame = frame.assign(x=np.arange(rows), empty=np.nan, n=pd.array([1] * rows, "Int8"))
+    before = frame.copy()
+    center = dprep.ScaleCenter(columns={"match": "[xe]*"}, suffix="2")
+    got = dprep.Pipeline([first, center]).fit_transform(frame)
+    kept = frame.drop(columns=1) if isinstance(first, dprep.Drop) else frame[1:]
+    want = kept.assign(x2=kept.x - kept.x.mean(), empty2=np.nan)
+    pd.testing.assert_frame_equal(got, want)
+    for name in (0, "empty", "n"):
+        got.iloc[0, got.columns.get_loc(name)] = want.iloc[0, want.columns.get_loc(name)] = 7
+    got.index.name = want.index.name = "changed"
+    pd.testing.assert_frame_equal(frame, before)
+    frame.iloc[:, 2] = 9.0
+    pd.testing.assert_frame_equal(got, want)
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_arrays_come_back_as_arrays(dtype):
     x = np.random.default_rng(0).normal(5, 2, (50, 4)).astype(dtype)

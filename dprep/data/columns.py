@@ -4,17 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy import pandas as pd
 
 from dprep.data import arrays
 from dprep.data.types import Array, Flags, plain
-from dprep.errors import Error
 
 _PROBE = 1024
 
@@ -37,6 +34,14 @@ class Column(ABC):
 
     @abstractmethod
     def _slice(self, start: int, stop: int) -> Column: ...
+
+    def _followed_by(self, others: Sequence[Column]) -> Column | None:
+        """All end to end, if that can be done without Arrow."""
+        return None
+
+    @abstractmethod
+    def nbytes(self) -> float:
+        """The memory that it takes, once any dictionary is spelt out."""
 
     def slice(self, start: int, stop: int) -> Column:
         """These consecutive values, without a copy. Joining such slices again takes none either."""
@@ -121,6 +126,12 @@ class ArrowColumn(Column):
     def _length(self) -> int:
         return len(self.array)
 
+    def nbytes(self) -> float:
+        if not pa.types.is_dictionary(self.array.type):
+            return float(self.array.nbytes)
+        levels = self.array.dictionary
+        return float(len(self.array) * levels.nbytes / max(len(levels), 1))
+
     def _slice(self, start: int, stop: int) -> Column:
         return ArrowColumn(self.array[start:stop])
 
@@ -133,7 +144,7 @@ class NumpyColumn(Column):
     """Numbers or booleans held by NumPy, as steps compute them."""
 
     def __init__(self, values: Array) -> None:
-        self.values = values
+        self.values, self.dtype = values, values.dtype
 
     def arrow(self) -> pa.Array:
         return arrays.from_numpy(self.values)
@@ -153,87 +164,21 @@ class NumpyColumn(Column):
     def _length(self) -> int:
         return len(self.values)
 
+    def nbytes(self) -> float:
+        return self.values.nbytes
+
+    def _followed_by(self, others: Sequence[Column]) -> Column | None:
+        rest = [each.values for each in others if isinstance(each, NumpyColumn)]
+        return (
+            NumpyColumn(np.concatenate([self.values, *rest])) if len(rest) == len(others) else None
+        )
+
     def _slice(self, start: int, stop: int) -> Column:
         return NumpyColumn(self.values[start:stop])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle would copy a column of a matrix twice, and once more on the way back.
         return NumpyColumn, (np.ascontiguousarray(self.values),)
-
-
-class PandasColumn(Column):
-    """A pandas Series or Index, which Arrow need not be able to hold unless a step reads it."""
-
-    def __init__(self, values: Any, read_only: bool = False) -> None:
-        self.values, self.read_only = values, read_only
-        self._array: pa.Array | None = None
-
-    def arrow(self) -> pa.Array:
-        try:
-            self._array = _from_pandas(self.values) if self._array is None else self._array
-        except (pa.ArrowException, OverflowError) as error:
-            raise Error(
-                f"column {self.values.name!r} holds values of no one type ({error}). "
-                "Convert it with astype first."
-            ) from None
-        return self._array
-
-    def holds_flags(self) -> bool:
-        """Whether its objects are all True, False or None, as pandas has booleans with gaps."""
-        self._array = _flags(self.values.values) if self._array is None else self._array
-        return self._array is not None and self._array.type == pa.bool_()
-
-    def floats(self) -> Array:
-        if isinstance(dtype := self.values.dtype, np.dtype) and dtype.kind in "fiu":
-            return NumpyColumn(self.values.values).floats()
-        return super().floats()
-
-    def missing(self) -> Flags:
-        if isinstance(dtype := self.values.dtype, np.dtype) and dtype.kind in "fiub":
-            return NumpyColumn(self.values.values).missing()
-        return super().missing()
-
-    def take(self, positions: Array) -> Column:
-        if isinstance(values := self.values, pd.Index):
-            return PandasColumn(values.take(positions))
-        # Its own `take` would take its index too, which travels as a column of its own.
-        array = values.values if isinstance(values.dtype, np.dtype) else values.array
-        taken = array.take(positions)
-        return PandasColumn(pd.Series(taken, dtype=values.dtype, name=values.name, copy=False))
-
-    def _length(self) -> int:
-        return len(self.values)
-
-    def _slice(self, start: int, stop: int) -> Column:
-        part = PandasColumn(getattr(self.values, "iloc", self.values)[start:stop], self.read_only)
-        part._array = None if self._array is None else self._array[start:stop]
-        return part
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PandasColumn, (self.values, True)  # it comes back as a view of a file
-
-
-def _from_pandas(values: Any) -> pa.Array:
-    """Text and categories go the short way, since `pa.array` takes longer than few rows do."""
-    if values.dtype.name == "category":
-        codes, dtype = values.array.codes, values.dtype
-        indices, levels = arrays.from_numpy(codes, codes < 0), _from_pandas(dtype.categories)
-        return pa.DictionaryArray.from_arrays(indices, levels, ordered=dtype.ordered, safe=False)
-    if values.dtype == object and (flags := _flags(values.values)) is not None:
-        return flags
-    is_str = values.dtype.name == "str"
-    return arrays.whole(
-        values.array.__arrow_array__() if is_str else pa.array(values, from_pandas=True)
-    )
-
-
-def _flags(objects: Array) -> pa.Array | None:
-    """There is only one of each, so addresses tell them, ten times as fast as types do."""
-    if not {*map(type, objects[:8])} <= {bool, NoneType}:
-        return None
-    addresses = np.frombuffer(np.ascontiguousarray(objects), np.uintp)
-    true, false, none = (addresses == id(each) for each in (True, False, None))
-    return arrays.from_numpy(true, none) if (true | false | none).all() and not none.all() else None
 
 
 def _without_nan(values: Array) -> Array:
@@ -289,13 +234,8 @@ def concatenate(columns: Sequence[Column]) -> Column:
     cuts = [column._cut_from for column in columns if column._cut_from]
     if len(cuts) == len(columns) and all(a[0] is b[0] and a[2] == b[1] for a, b in pairwise(cuts)):
         return cuts[0][0].slice(cuts[0][1], cuts[-1][2])
-    if all(isinstance(column, NumpyColumn) for column in columns):
-        return NumpyColumn(np.concatenate([vars(column)["values"] for column in columns]))
-    if all(isinstance(column, PandasColumn) for column in columns):
-        first, *rest = (vars(column)["values"] for column in columns)
-        if isinstance(first, pd.Index):
-            return PandasColumn(first.append(rest))
-        return PandasColumn(pd.concat([first, *rest], ignore_index=True))
+    if joined := columns[0]._followed_by(columns[1:]):
+        return joined
     pieces = [column.arrow() for column in columns]
     if len({piece.type for piece in pieces}) > 1:
         schemas = [pa.schema({"": plain(piece.type)}) for piece in pieces]

@@ -13,12 +13,13 @@ import pyarrow as pa
 lazy from dask.dataframe.utils import UNKNOWN_CATEGORIES
 
 from dprep.data.block import Block
-from dprep.data.columns import NumpyColumn, PandasColumn
+from dprep.data.columns import NumpyColumn
 from dprep.data.source import Source, Stretch, block_sizes
 from dprep.data.types import Names, Types, is_text, kind_of, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
 from dprep.engine.outlet import Outlet, moved_by, untouched
+from dprep.engine.plan import Plan
 from dprep.errors import Error
 from dprep.frames.arrow import ArrowLayout, PolarsLayout, streamed
 from dprep.frames.layouts import (
@@ -30,8 +31,11 @@ from dprep.frames.layouts import (
     ShapeError,
     vector,
 )
+from dprep.frames.pandas_columns import PandasColumn
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
+
+_LEAST_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Given:
     def returning(self, container: str) -> Given:
         """The same, to come back as "pandas" or "polars" if it is an array or frame in memory."""
         return self
+
+    def cut_for(self, plan: Plan) -> Source:
+        """The plan's source, in the blocks that suit its steps."""
+        return plan.source
 
     def is_blank(self, name: str) -> bool:
         """Whether a Dask collection has no value in a column. Other kinds know without a pass."""
@@ -69,6 +77,7 @@ class InMemory(Given):
     """Data that is in this process, and comes back at once."""
 
     whole: Block
+    block_rows: int | None
 
     @property
     def signature(self) -> Hashable:
@@ -83,6 +92,14 @@ class InMemory(Given):
         odd |= self.source.types.keys() & {target}
         empty = frozenset(n for n in odd if self.whole.rows and self.whole[n].missing().all())
         return replace(self, source=replace(self.source, empty=empty)) if empty else self
+
+    def cut_for(self, plan: Plan) -> Source:
+        """Columns that no step selects take no more memory, however long a block is."""
+        selected = {*stage.scope.columns for stage in plan.bound.stages}
+        width = max(len(selected), _LEAST_WIDTH)
+        if len(plan.bound.stages) < len(plan.stages) or width >= len(self.whole.columns):
+            return plan.source
+        return replace(plan.source, **_cut(self.whole, width, self.block_rows))
 
     def returning(self, container: str) -> Given:
         kind = {"pandas": PandasLayout, "polars": PolarsLayout}.get(container)
@@ -213,23 +230,27 @@ def _with_target(layout: Layout, data: Any, y: Any = None) -> Block:
         raise ShapeError(
             f"y must have one value for each of {block.rows:,} rows; its shape is {y.shape}."
         )
-    return block.write({TARGET: vector(y)})
+    return block.write({TARGET: vector(y, "y")})
 
 
 def _complete(block: Block) -> frozenset[str]:
     """The columns whose dtype has no way to be missing."""
     held = (
-        (n, c.values) for n, c in block.columns.items() if isinstance(c, NumpyColumn | PandasColumn)
+        (n, c.dtype) for n, c in block.columns.items() if isinstance(c, NumpyColumn | PandasColumn)
     )
-    return frozenset(n for n, v in held if isinstance(v.dtype, np.dtype) and v.dtype.kind in "biu")
+    return frozenset(n for n, dtype in held if isinstance(dtype, np.dtype) and dtype.kind in "biu")
 
 
 def _in_memory(layout: Layout, whole: Block, block_rows: int | None) -> Given:
-    sizes = block_sizes(whole.rows, 8 * len(whole.columns), len(whole.columns), block_rows)
+    cut = _cut(whole, len(whole.columns), block_rows)
+    source = Source(layout.types(whole), **cut, in_memory=True, complete=_complete(whole))
+    return InMemory(source, layout, whole, block_rows)
+
+
+def _cut(whole: Block, width: int, block_rows: int | None) -> dict[str, Any]:
+    sizes = block_sizes(whole.rows, 8 * width, width, block_rows)
     cuts = zip(accumulate(sizes), sizes, strict=True)
-    parts = [Stretch(whole, at - n, at) for at, n in cuts]
-    source = Source(layout.types(whole), parts, [[n] for n in sizes], True, _complete(whole))
-    return InMemory(source, layout, whole)
+    return {"parts": [Stretch(whole, at - n, at) for at, n in cuts], "sizes": [[n] for n in sizes]}
 
 
 def _computed(layout: Layout, meta: Block, project: Any, parts: int) -> Source:

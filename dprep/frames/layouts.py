@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,18 @@ lazy from pandas.api.internals import create_dataframe_from_blocks
 
 from dprep.data import arrays
 from dprep.data.block import Block
-from dprep.data.columns import Column, NumpyColumn, PandasColumn
+from dprep.data.columns import Column, NumpyColumn
 from dprep.data.signals import is_list
 from dprep.data.types import HIDDEN, Names, Types, is_text, plain
 from dprep.errors import Error, counted
+from dprep.frames.pandas_columns import FrameColumn, PandasColumn
 from dprep.io.schemas import refuse_repeats
 
 INDEX = HIDDEN + "index"
 TARGET = HIDDEN + "y"
 """The column for the `y` of `fit(X, y)`."""
-_COPIED_ROWS = 10_000
-"""Up to so many are copied sooner than pandas' usual constructor can share them."""
+_COPIED_ROWS, _COPIED_COLUMNS = 10_000, 32
+"""Up to so many are copied sooner than pandas can share them."""
 _FLOATS = (pa.float64(), pa.float32())
 _INFERRED = {"boolean": pa.bool_(), "string": pa.string()}
 _OPAQUE = pa.binary()
@@ -64,51 +66,57 @@ class PandasLayout(Layout):
     @classmethod
     def of(cls, frame: Any) -> PandasLayout:
         """The layout of this DataFrame."""
-        names = [str(label) for label in frame.columns]
-        refuse_repeats(names, "the DataFrame")
-        extended = ((n, d) for n, d in zip(names, frame.dtypes, strict=True) if d.kind in "iufb")
-        dtypes = {name: (_dtype_type(d), d) for name, d in extended if not isinstance(d, np.dtype)}
-        return cls(dict(zip(names, frame.columns, strict=True)), dtypes, frame.columns.name)
+        labels = frame.columns.tolist()
+        refuse_repeats(names := list(map(str, labels)), "the DataFrame")
+        numbers = (
+            (n, d) for n, d in zip(names, frame.dtypes.tolist(), strict=True) if d.kind in "iufb"
+        )
+        dtypes = {name: (_dtype_type(d), d) for name, d in numbers if not isinstance(d, np.dtype)}
+        return cls(dict(zip(names, labels, strict=True)), dtypes, frame.columns.name)
 
     def block(self, data: Any) -> Block:
-        columns = {str(label): PandasColumn(series) for label, series in data.items()}
-        return Block({**columns, INDEX: PandasColumn(data.index)}, len(data))
+        pairs = enumerate(zip(map(str, data.columns.tolist()), data.dtypes.tolist(), strict=True))
+        frame = data.set_axis(pd.RangeIndex(data.shape[1]), axis=1)  # `iloc` is far slower
+        columns = {name: FrameColumn(frame, j, dtype, name) for j, (name, dtype) in pairs}
+        return Block({**columns, INDEX: PandasColumn(data.index, "index")}, len(data))
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
+        """pandas copies what two frames share only once either writes to it."""
+        shares = block.rows > _COPIED_ROWS or len(types) > _COPIED_COLUMNS
+
+        def origin(numbered: tuple[int, str]) -> tuple[int, int] | None:
+            """The same for columns that are side by side in a frame as they are here."""
+            column = block[numbered[1]]
+            if shares and isinstance(column, FrameColumn):
+                return id(column.frame), column.position - numbered[0]
+            return None
+
         index = vars(block[INDEX])["values"] if INDEX in block else pd.RangeIndex(block.rows)
-        labels = pd.Index([self.labels.get(name, name) for name in types], name=self.axis_name)
-        shared = block.rows > _COPIED_ROWS
-        columns = [
-            column.values.set_axis(index)
-            if shared and isinstance(column := block[name], PandasColumn) and not column.read_only
-            else self._values(name, block[name], type_, name in complete)
-            for name, type_ in types.items()
-        ]
-        if shared:  # pandas copies a Series only once either frame writes to it
-            own = (
-                each
-                if isinstance(each, pd.Series)
-                else pd.Series(each, index, each.dtype, copy=False)
-                for each in columns
-            )
-            return pd.DataFrame(dict(enumerate(own)), index, copy=False).set_axis(labels, axis=1)
-        blocks = [
-            (each[None] if isinstance(each, np.ndarray) else each, np.array([j]))
-            for j, each in enumerate(columns)
-        ]
-        return create_dataframe_from_blocks(blocks, index, labels)
+        parts, used = [], set[int]()
+        for shared, run in groupby(enumerate(types), origin):
+            names = [name for _, name in run]
+            if shared:
+                parts.append(_view(block[names[0]], len(names)))
+            else:
+                own = (self._values(n, block[n], types[n], n in complete) for n in names)
+                parts.append(_frame([_owned(each, used) for each in own], block.rows))
+        first, *rest = parts or [_frame([], block.rows)]
+        frame = pd.concat(parts, axis=1, ignore_index=True) if rest else first
+        frame.index = index.view()
+        frame.columns = pd.Index([self.labels.get(n, n) for n in types], name=self.axis_name)
+        return frame
 
     def _values(self, name: str, column: Column, type_: pa.DataType, complete: bool) -> Any:
         """A dtype follows from the type alone, so that it never depends on the batch."""
         if isinstance(column, PandasColumn):
-            return _copy_of(column.values)
+            return column.for_frame()
         given, dtype = self.dtypes.get(name, (None, None))
         if given == type_:
             return dtype.__from_arrow__(column.typed(type_))
         if type_ in _FLOATS:
-            return np.require(column.floats(), type_.to_pandas_dtype(), ["W", "O"])
+            return column.floats().astype(type_.to_pandas_dtype(), copy=False)
         if complete and isinstance(column, NumpyColumn) and type_of(column) == type_:
-            return column.values.copy()
+            return column.values
         array = column.typed(type_)
         if (pa.types.is_integer(type_) or type_ == pa.bool_()) and not complete:
             nullable = str(type_).replace("uint", "UInt").replace("int", "Int")
@@ -119,7 +127,7 @@ class PandasLayout(Layout):
             return pd.StringDtype("pyarrow", np.nan).__from_arrow__(array.cast(pa.large_string()))
         native = "integer", "boolean", "timestamp", "duration", "dictionary"
         if any(getattr(pa.types, f"is_{kind}")(type_) for kind in native):
-            return _copy_of(array.to_pandas())
+            return PandasColumn.of(array.to_pandas(), name).for_frame()
         return pd.arrays.ArrowExtensionArray(array)
 
 
@@ -154,7 +162,7 @@ class ArrayLayout(Layout):
         matrix = np.asarray(data, data.dtype.newbyteorder("="))
         columns = matrix[None] if matrix.ndim == 1 else matrix.T
         names = self.names or map(str, range(len(columns)))
-        return Block(dict(zip(names, map(vector, columns), strict=True)), len(matrix))
+        return Block({n: vector(c, n) for n, c in zip(names, columns, strict=True)}, len(matrix))
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
         dtypes = [_numpy_dtype(type_, name in complete) for name, type_ in types.items()]
@@ -215,8 +223,26 @@ class DictLayout(Layout):
         return self.single and block.rows == 1
 
 
-def _copy_of(series: Any) -> Any:
-    return series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
+def _view(first: Any, count: int) -> Any:
+    view = pd.DataFrame(first.frame.iloc[:, first.position : first.position + count])
+    view.index = pd.RangeIndex(len(view))
+    return view
+
+
+def _owned(values: Any, used: set[int]) -> Any:
+    """An array that the user may write to, without changing any other."""
+    if isinstance(values, np.ndarray):
+        values = values.copy() if id(values) in used else np.require(values, None, ["W", "O"])
+        used.add(id(values))
+    return values
+
+
+def _frame(columns: list[Any], rows: int) -> Any:
+    blocks = [
+        (each[None] if isinstance(each, np.ndarray) else each, np.array([j]))
+        for j, each in enumerate(columns)
+    ]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(rows), pd.RangeIndex(len(columns)))
 
 
 def _as_list(column: Column, type_: pa.DataType) -> list[Any]:
@@ -232,11 +258,13 @@ def _is_column(value: Any, of_lists: bool) -> bool:
     return not of_lists or not len(value) or not all(map(np.isscalar, value))
 
 
-def vector(values: Any) -> Column:
+def vector(values: Any, name: str) -> Column:
     """A 1-D NumPy array or a pandas Series as a column."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return NumpyColumn(values)
-    return PandasColumn(pd.Series(values, dtype=object if values.dtype == object else None))
+    return PandasColumn.of(
+        pd.Series(values, dtype=object if values.dtype == object else None), name
+    )
 
 
 def type_of(column: Column) -> pa.DataType:
@@ -245,9 +273,9 @@ def type_of(column: Column) -> pa.DataType:
         return pa.from_numpy_dtype(column.values.dtype)
     if not isinstance(column, PandasColumn):
         return column.arrow().type
-    if column.values.dtype != object:
-        return _dtype_type(column.values.dtype)
-    if not isinstance(column.values, pd.Series):
+    if column.dtype != object:
+        return _dtype_type(column.dtype)
+    if isinstance(column.values, pd.Index):
         return _OPAQUE
     if column.holds_flags():
         return pa.bool_()

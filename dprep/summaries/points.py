@@ -41,6 +41,8 @@ class PointSample(Summary[PointState]):
     least: int = 1
     seed: int = 0
 
+    is_ragged = True
+
     def partial(self, block: Block, groups: Groups) -> PointState:
         x, count = block.matrix(self.columns), len(groups)
         hashes = clusters.hashes(x, self.seed)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from dprep.data.block import Block
 from dprep.data.budget import budget
-from dprep.data.columns import ArrowColumn, Column
 from dprep.data.types import Floats, Ints, Names, Types
 from dprep.movement import Collect
 from dprep.summary import Fit
@@ -74,7 +73,7 @@ def survey(types: Types, keys: Names = ()) -> Fit[Surveyed]:
 
 
 def _look(keys: Names, loose: Names, fixed: int, bucket_bytes: int, block: Block) -> _Look:
-    size = fixed * block.rows + sum(bytes_of(block[name]) for name in loose)
+    size = fixed * block.rows + sum(block[name].nbytes() for name in loose)
     count = min(block.rows, int(_PER_BUCKET * size / bucket_bytes) + 8) if keys else 0
     # One from each stretch. Even steps could keep time with series that take turns.
     within = np.random.default_rng(block.rows).random(count)
@@ -94,13 +93,3 @@ def _width(type_: pa.DataType) -> int | None:
         return 0
     fixed = pa.types.is_primitive(type_) or pa.types.is_decimal(type_)
     return -(-type_.bit_width // 8) if fixed else None
-
-
-def bytes_of(column: Column) -> float:
-    """The memory that a column takes in a bucket, where a dictionary may have been spelt out."""
-    if not isinstance(column, ArrowColumn):
-        return float(vars(column)["values"].nbytes)
-    if not pa.types.is_dictionary(column.array.type):
-        return float(column.array.nbytes)
-    levels = column.array.dictionary
-    return float(len(column.array) * levels.nbytes / max(len(levels), 1))

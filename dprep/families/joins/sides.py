@@ -20,7 +20,7 @@ from dprep.data.matching import Index
 from dprep.data.types import Array, Flags, Ints, Names, Types
 from dprep.errors import Error
 from dprep.movement import Elsewhere
-from dprep.summaries.survey import ROW_BYTES, bytes_of
+from dprep.summaries.survey import ROW_BYTES
 from dprep.summaries.totals import numbered_groups
 from dprep.summary import Fit, Summary
 
@@ -161,7 +161,7 @@ class Gathered(Summary[Gathering]):
 
     def partial(self, block: Block, groups: Groups) -> Gathering:
         held = {name: block[name].arrow() for name in self.columns}
-        size = ROW_BYTES * block.rows + sum(bytes_of(ArrowColumn(each)) for each in held.values())
+        size = ROW_BYTES * block.rows + sum(ArrowColumn(each).nbytes() for each in held.values())
         return self._capped(block.rows, size, (pa.table(held),) if block.rows else ())
 
     def merge(self, a: Gathering, b: Gathering) -> Gathering:
