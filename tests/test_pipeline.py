@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from distributed import Client, get_task_stream
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from support import ROOT, read
 
 import dprep
@@ -178,6 +178,33 @@ def test_arrays_come_back_as_arrays(dtype):
     assert dprep.Pipeline([dprep.Sample(n=7)]).fit_transform(lazy).compute().shape == (7, 4)
     with pytest.raises(dprep.Error, match="X has 3 features, but Pipeline is expecting 4"):
         pipeline.transform(x[:, :3])
+
+
+@pytest.mark.parametrize("block_rows", [None, 30])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+@pytest.mark.parametrize("held", ["by rows", "by columns", "backwards", "pandas", "dask"])
+def test_wide_arrays_are_scaled_and_left_alone(held, dtype, block_rows):
+    x = np.random.default_rng(0).normal(0, 100, (100, 37)).astype(dtype)
+    data = {
+        "by rows": x.copy(),
+        "by columns": np.asfortranarray(x),
+        "backwards": x[::-1].copy()[::-1],
+        "pandas": pd.DataFrame(x),
+        "dask": da.from_array(x, (40, -1)),
+    }[held]
+    scaled, some = StandardScaler().fit_transform(x.astype(float)), list(range(3, 37, 2))
+    for steps, want in [
+        ([dprep.ImputeMean(), dprep.ScaleZScore()], scaled),
+        ([dprep.ScaleZScore(columns=some)], np.where(np.isin(range(37), some), scaled, x)),
+        ([dprep.ScaleZScore(), dprep.ScaleRows()], Normalizer().fit_transform(scaled)),
+        ([dprep.Drop(columns=[36])], x[:, :36]),
+    ]:
+        got = dprep.Pipeline(steps, block_rows=block_rows).fit_transform(data)
+        np.testing.assert_allclose(got, want, atol=1e-6 if dtype == "f4" else 1e-12)
+        if isinstance(got, np.ndarray):
+            got[:] = 0
+        np.testing.assert_array_equal(data, x)
+    assert not isinstance(data, np.ndarray) or data.flags.writeable
 
 
 def test_one_row_as_a_dict(table):

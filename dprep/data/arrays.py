@@ -3,7 +3,7 @@
 pyarrow's own conversions import pandas, which takes longer than a small job does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,10 +70,15 @@ def without_gaps(x: Array, fill: Array) -> Array:
 def contiguous(matrix: Array, dtype: Any = None) -> Array:
     """A copy in C order. A transposed matrix goes in strips, which is several times as fast."""
     result = np.empty(matrix.shape, dtype or matrix.dtype)
-    step = max(64, 2**14 // max(len(matrix), 1))
-    for start in range(0, matrix.shape[1], step):
-        result[:, start : start + step] = matrix[:, start : start + step]
+    for rows in strips(matrix):
+        result[:, rows] = matrix[:, rows]
     return result
+
+
+def strips(matrix: Array) -> Iterator[slice]:
+    """For a shape of (columns, rows): as many rows at a time as stay in the cache."""
+    step = max(128, 2**15 // max(len(matrix), 1))
+    return (slice(start, start + step) for start in range(0, matrix.shape[1], step))
 
 
 def valid(array: pa.Array) -> Flags:

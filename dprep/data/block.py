@@ -65,7 +65,7 @@ class Block:
         return np.array([self.columns[name].floats() for name in names], np.float64)
 
     def stacked(self, names: Sequence[str]) -> Array | None:
-        """A read-only view of shape (columns, rows), if these are columns of one 2-D array."""
+        """A view of shape (columns, rows), if these are columns of one 2-D array."""
         return stacked([self.columns[name] for name in names])
 
     def among(self, names: Sequence[str]) -> Iterator[tuple[int, str]]:

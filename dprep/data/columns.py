@@ -203,7 +203,7 @@ def stacked(columns: Sequence[Column]) -> Array | None:
     if (steps != steps[0]).any():
         return None
     shape, strides = (len(held), len(held[0])), (int(steps[0]), *held[0].strides)
-    return np.lib.stride_tricks.as_strided(held[0], shape, strides, writeable=False)
+    return np.lib.stride_tricks.as_strided(held[0], shape, strides)
 
 
 def filled(column: Column, gaps: Flags, fills: pa.Array) -> pa.Array:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, batched
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dprep.data.block import Block
-from dprep.data.columns import NumpyColumn
+from dprep.data.columns import Column, NumpyColumn
 from dprep.data.sharing import sharing
 from dprep.data.types import Names, Types
 from dprep.engine.execute import Execution, Sink
@@ -18,6 +19,9 @@ from dprep.engine.process import single_threaded_blas
 from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
 from dprep.movement import Side
+
+BAND = 16
+"""The columns that blocks in memory are long enough for, and that are computed at a time."""
 
 
 @dataclass(frozen=True)
@@ -54,32 +58,55 @@ class Outlet:
         if not (self.computed or self.moved_by):
             return Block({}, sum(sizes))
         sink: Sink = list
-        if len(sizes) > 1 and not self.moved_by:
-            sink = _Placing(sum(sizes), execution.per_part([*accumulate(sizes[:-1], initial=0)]))
-        parts = execution.deliver("transform", self.computed, sink, counting=False)
-        with sharing(thread_count()):
-            return Block.join([*blocks for blocks in parts])
+        bands = [self.computed]
+        if not self.moved_by and (len(sizes) > 1 or len(self.computed) > BAND):
+            starts = execution.per_part([*accumulate(sizes[:-1], initial=0)])
+            sink = _Placing({n: self.types.get(n) for n in self.computed}, sum(sizes), starts)
+            if goes_by_column(execution.plan):
+                bands = list(batched(self.computed, BAND, strict=False))
+        columns: dict[str, Column] = {}
+        for band in bands:
+            parts = execution.deliver("transform", band, sink, counting=False)
+            with sharing(thread_count()):
+                joined = Block.join([*blocks for blocks in parts])
+            columns |= joined.columns
+        return Block(columns, joined.rows)
 
 
 @dataclass(frozen=True)
 class _Placing:
-    """Has each task put its numbers in their place in the result, so that none are held twice."""
+    """Has each task put its numbers in their place in the result, so that none are held twice.
 
+    Columns of one type share a matrix, which gets its memory far sooner than they would apart.
+    """
+
+    types: Mapping[str, pa.DataType | None]
     rows: int
     start: Side[int]
-    wholes: dict[tuple[str, Any], NumpyColumn] = field(default_factory=dict)
+    wholes: dict[tuple[Any, Any], dict[str, NumpyColumn]] = field(default_factory=dict)
 
     def __call__(self, blocks: Iterator[Block]) -> list[Block]:
         (block,) = blocks
         start, placed = self.start.of(block), {}
         for name, column in block.columns.items():
-            if isinstance(column, NumpyColumn):
-                # Only the first task's is kept, and the others cost nothing until written to.
-                room = NumpyColumn(np.empty(self.rows, column.values.dtype))
-                whole = self.wholes.setdefault((name, column.values.dtype), room)
+            if isinstance(column, NumpyColumn) and name in self.types:
+                whole = self._wholes(self.types[name], column.dtype)[name]
                 whole.values[start : start + block.rows] = column.values
                 placed[name] = whole.slice(start, start + block.rows)
         return [block.write(placed)]
+
+    def _wholes(self, type_: pa.DataType | None, dtype: Any) -> dict[str, NumpyColumn]:
+        if (type_, dtype) not in self.wholes:
+            names = [name for name, own in self.types.items() if own == type_]
+            # Only the first task's is kept, and the others cost nothing until written to.
+            room = map(NumpyColumn, np.empty((len(names), self.rows), dtype))
+            self.wholes.setdefault((type_, dtype), dict(zip(names, room, strict=True)))
+        return self.wholes[type_, dtype]
+
+
+def goes_by_column(plan: Plan) -> bool:
+    """Whether every step takes one column at a time."""
+    return all(stage.step.is_formula for stage in plan.stages)
 
 
 def moved_by(plan: Plan) -> str | None:

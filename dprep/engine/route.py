@@ -127,7 +127,7 @@ class Route:
             block = block.write({name: array.cast(type_, safe=False)})
         for columnwise, group in groupby(self.stops, _is_columnwise):
             stops = list(group)
-            if columnwise and block.rows >= _LANE_ROWS:
+            if columnwise and block.rows >= _LANE_ROWS and (stops[1:] or counters is not None):
                 block = _in_lanes(stops, block, counters)
                 continue
             for stop, needed in stops:

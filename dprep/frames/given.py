@@ -18,7 +18,7 @@ from dprep.data.source import Source, Stretch, block_sizes
 from dprep.data.types import Names, Types, is_text, kind_of, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
-from dprep.engine.outlet import Outlet, moved_by, untouched
+from dprep.engine.outlet import BAND, Outlet, goes_by_column, moved_by, untouched
 from dprep.engine.plan import Plan
 from dprep.errors import Error
 from dprep.frames.arrow import ArrowLayout, PolarsLayout, streamed
@@ -34,8 +34,6 @@ from dprep.frames.layouts import (
 from dprep.frames.pandas_columns import PandasColumn
 from dprep.io.inputs import Input
 from dprep.io.scratch import Scratch
-
-_LEAST_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -94,9 +92,9 @@ class InMemory(Given):
         return replace(self, source=replace(self.source, empty=empty)) if empty else self
 
     def cut_for(self, plan: Plan) -> Source:
-        """Columns that no step selects take no more memory, however long a block is."""
+        """Columns take more memory in a longer block only if a step works on them together."""
         selected = {*stage.scope.columns for stage in plan.bound.stages}
-        width = max(len(selected), _LEAST_WIDTH)
+        width = BAND if goes_by_column(plan) else max(len(selected), BAND)
         if len(plan.bound.stages) < len(plan.stages) or width >= len(self.whole.columns):
             return plan.source
         return replace(plan.source, **_cut(self.whole, width, self.block_rows))

@@ -17,6 +17,7 @@ from dprep.data.columns import Column, NumpyColumn
 from dprep.data.signals import is_list
 from dprep.data.types import HIDDEN, Names, Types, is_text, plain
 from dprep.errors import Error, counted
+from dprep.frames.matrix_columns import BAND, in_bands
 from dprep.frames.pandas_columns import FrameColumn, PandasColumn
 from dprep.io.schemas import refuse_repeats
 
@@ -161,18 +162,25 @@ class ArrayLayout(Layout):
             data = np.ma.filled(data.astype(np.result_type(data.dtype, np.float32)), np.nan)
         matrix = np.asarray(data, data.dtype.newbyteorder("="))
         columns = matrix[None] if matrix.ndim == 1 else matrix.T
+        columns.setflags(write=False)  # which tells the user's values from those that steps made
         names = self.names or map(str, range(len(columns)))
+        by_rows = matrix.dtype.kind in "iuf" and columns.strides[0] == columns.itemsize
+        if by_rows and min(columns.shape) > BAND:
+            return Block(dict(zip(names, in_bands(columns), strict=True)), len(matrix))
         return Block({n: vector(c, n) for n, c in zip(names, columns, strict=True)}, len(matrix))
 
     def restore(self, types: Types, complete: frozenset[str], block: Block) -> Any:
         dtypes = [_numpy_dtype(type_, name in complete) for name, type_ in types.items()]
-        matrix = np.empty((len(types), block.rows), np.result_type(*dtypes))
+        dtype, made = np.result_type(*dtypes), block.stacked(list(types))
+        if made is not None and made.dtype == dtype and made.flags.writeable and made.flags.forc:
+            return made.T
+        matrix = np.empty((len(types), block.rows), dtype)
         for j, (name, type_) in enumerate(types.items()):
             column = block[name]
-            if isinstance(column, NumpyColumn | PandasColumn):
-                matrix[j] = column.values
-            elif dtypes[j].kind == "f":
+            if dtypes[j].kind == "f":
                 matrix[j] = column.floats()
+            elif isinstance(column, NumpyColumn | PandasColumn):
+                matrix[j] = column.values
             else:
                 matrix[j] = column.typed(type_).to_numpy(zero_copy_only=False)
         return matrix[0] if self.flat and len(matrix) == 1 else matrix.T
@@ -232,7 +240,7 @@ def _view(first: Any, count: int) -> Any:
 def _owned(values: Any, used: set[int]) -> Any:
     """An array that the user may write to, without changing any other."""
     if isinstance(values, np.ndarray):
-        values = values.copy() if id(values) in used else np.require(values, None, ["W", "O"])
+        values = values.copy() if id(values) in used else np.require(values, None, ["W", "C"])
         used.add(id(values))
     return values
 

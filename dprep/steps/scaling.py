@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from dprep.data import arrays
 from dprep.data.block import Block
 from dprep.data.types import Array, Floats, Names
 from dprep.errors import Error
@@ -214,17 +215,20 @@ class ScaleRows(ColumnStep):
 
     def apply(self, block: Block, scope: Scope, prepared: None) -> Block:
         x = block.matrix(scope.columns)
-        length = np.zeros(block.rows)
-        for column in x:
-            np.fmax(length, np.abs(column), out=length)
-        if np.isinf(length).any():
-            refuse_infinite(scope.columns, np.isinf(x).sum(axis=1))
-        if self.norm != "max":
-            # A power of two rounds nothing, and keeps the squares from overflowing or vanishing.
-            x *= np.ldexp(1.0, -np.frexp(length)[1].clip(-1000))
-            length = np.zeros(block.rows)
-            for column in x:
-                length += np.fmax(np.abs(column) if self.norm == "l1" else column * column, 0)
-        x /= divisor(np.sqrt(length) if self.norm == "l2" else length)
+        for rows in arrays.strips(x):
+            size = np.fmax(np.abs(x[:, rows]), 0)
+            length = size.max(axis=0)
+            if np.isinf(length).any():
+                refuse_infinite(scope.columns, np.isinf(x).sum(axis=1))
+            if self.norm != "max":
+                # A power of two rounds nothing, and keeps the squares from overflow and underflow.
+                x[:, rows] *= (unit := np.ldexp(1.0, -np.frexp(length)[1].clip(-1000)))
+                size *= unit
+                length = (
+                    size.sum(axis=0)
+                    if self.norm == "l1"
+                    else np.sqrt(np.einsum("ij,ij->j", size, size))
+                )
+            x[:, rows] /= divisor(length)
         results = zip(scope.columns, x, strict=True)
         return block.write({self.output_name(n): self.finished(y, n, scope) for n, y in results})
