@@ -48,7 +48,8 @@ class Histogram(Summary[Bins]):
         for j, name in enumerate(self.columns):
             x = block.floats(name)
             cells = binned.locate(x, groups.codes, self.edges[owners, j])
-            cells += first
+            if len(groups) > 1:
+                cells += first
             totals = grouped.totals(x, cells, len(groups) * count)
             state[:, :, j] = totals.T.reshape(4, len(groups), count)
         np.copyto(state[2:], 0, where=state[0] == 0)
