@@ -16,7 +16,7 @@ import psutil
 
 from dprep.registry import registered
 from sweep.shapes import SHAPES, folder_of
-from sweep.trials import INTERFACES, measure
+from sweep.trials import INTERFACES, measure, started
 
 MOST_ROWS = {"distances": 10_000, "neighbors": 20_000, "impute_knn": 20_000, "link_entities": 2000}
 """For operations whose work or result is quadratic in their example."""
@@ -31,7 +31,7 @@ class Timer:
 
     def __call__(self, *trial):
         self.pool = self.pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        process = self.pool.submit(os.getpid).result()
+        process = self.pool.submit(started, self.workers).result()
         try:
             return self.pool.submit(measure, self.workers, *trial).result(self.seconds)
         except (TimeoutError, BrokenProcessPool) as error:

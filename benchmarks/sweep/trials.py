@@ -3,6 +3,7 @@
 import functools
 import gc
 import logging
+import os
 import re
 import tempfile
 import time
@@ -136,6 +137,13 @@ def _array(source):
 
 
 INTERFACES = {"job": Job, "frame": Trial, "array": Array, "pandas": Pandas}
+
+
+def started(workers):
+    """The number of this process, once its imports and its cluster are up, which is not timed."""
+    if workers:
+        _client(workers).run(_settle)
+    return os.getpid()
 
 
 def measure(workers, interface, name, shape, rows, side):
