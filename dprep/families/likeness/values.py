@@ -1,6 +1,6 @@
 """How alike the values of columns are, from their specimens. Each measure runs from 0 to 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -34,7 +34,9 @@ class Evidence(NamedTuple):
 def value_likeness(ours: Side, theirs: Side) -> Evidence:
     """Compare each column with each. Text that is all digits counts as numbers."""
     left, right = list(map(_as_numbers, ours)), list(map(_as_numbers, theirs))
-    overlap, shape, letters = (_shared(left, right, each) for each in (_values, _shapes, _letters))
+    texts = [each._replace(values=as_text(each.values)) for each in left + right]
+    features = map(_values, texts), _shapes(texts), map(_letters, texts)
+    overlap, shape, letters = (_shared(each, len(left)) for each in features)
     by_rows = _closeness(left, right)
     # A sample may hit a very common value in one table, and miss it in the other.
     by_values = _closeness(*([_once(each) for each in side] for side in (left, right)))
@@ -61,24 +63,31 @@ def _once(specimen: Specimen) -> Specimen:
 
 
 def _values(specimen: Specimen) -> tuple[Array, Array]:
-    return hash_values(pc.utf8_lower(as_text(specimen.values))), specimen.counts
+    return hash_values(pc.utf8_lower(specimen.values)), specimen.counts
 
 
-def _shapes(specimen: Specimen) -> tuple[Array, Array]:
-    """Digits become nines first, after which few values differ, since patterns are slow."""
-    data, offsets = _bytes(as_text(specimen.values))
-    nines = pa.py_buffer(np.where(data - ord("0") < 10, ord("9"), data))
-    coded = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), nines)
-    coded = coded.dictionary_encode()
-    texts = coded.dictionary
+def _shapes(side: Side) -> Iterable[tuple[Array, Array]]:
+    """All columns go together, since a pattern takes longer to compile than to apply to one."""
+    distinct, counts = zip(*map(_in_nines, side), strict=True)
+    texts = pa.concat_arrays(distinct)
     for pattern, mark in _SHAPES.items():
         texts = pc.replace_substring_regex(texts, pattern, mark)
-    return hash_values(texts), np.bincount(arrays.to_numpy(coded.indices), specimen.counts)
+    starts = np.cumsum(list(map(len, distinct)))[:-1]
+    return zip(np.split(hash_values(texts), starts), counts, strict=True)
+
+
+def _in_nines(specimen: Specimen) -> tuple[pa.Array, Array]:
+    """The few texts that still differ once each digit is a 9, and the rows of each."""
+    data, offsets = _bytes(specimen.values)
+    nines = pa.py_buffer(np.where(data - ord("0") < 10, ord("9"), data))
+    texts = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), nines)
+    coded = texts.dictionary_encode()
+    return coded.dictionary, np.bincount(arrays.to_numpy(coded.indices), specimen.counts)
 
 
 def _letters(specimen: Specimen) -> tuple[Array, Array]:
     """Each pair of bytes, with a zero between values, as often as the root of its value's rows."""
-    data, offsets = _bytes(pc.utf8_lower(as_text(specimen.values)))
+    data, offsets = _bytes(pc.utf8_lower(specimen.values))
     codes = np.insert(data, offsets, 0).astype(np.int64)
     weights = np.repeat(specimen.counts**0.5, np.diff(offsets) + 1)
     totals = np.bincount(codes[:-1] * 256 + codes[1:], weights)
@@ -92,14 +101,14 @@ def _bytes(texts: pa.Array) -> tuple[Array, Array]:
     return np.frombuffer(data, np.uint8, starts[-1]), starts
 
 
-def _shared(left: Side, right: Side, features: Callable[[Specimen], tuple[Array, Array]]) -> Floats:
-    """Bhattacharyya's coefficient of the frequencies of some features."""
-    keys, weights = zip(*map(features, [*left, *right]), strict=True)
+def _shared(features: Iterable[tuple[Array, Array]], left: int) -> Floats:
+    """Bhattacharyya's coefficient of the frequencies of features, for the first `left` columns."""
+    keys, weights = zip(*features, strict=True)
     known, places = np.unique(np.concatenate(keys), return_inverse=True)
     rows = np.repeat(np.arange(len(keys)), list(map(len, keys)))
     shares = np.concatenate([each / max(each.sum(), 1) for each in weights])
     roots = csr_array((shares, (rows, places)), (len(keys), len(known))).sqrt()
-    shared: Floats = (roots[: len(left)] @ roots[len(left) :].T).toarray()
+    shared: Floats = (roots[:left] @ roots[left:].T).toarray()
     return shared
 
 
