@@ -99,6 +99,28 @@ def test_a_collection_that_keeps_its_order_is_not_copied(jobs, table, step, monk
     np.testing.assert_array_equal(got.twice, want.twice)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"blocksize": "8kB"},
+        {"blocksize": "12kB", "split_row_groups": "adaptive", "aggregate_files": True},
+        {"split_row_groups": 3},
+        {"filters": [("id", ">", 100)], "split_row_groups": True},
+        {"index": "id", "calculate_divisions": True},
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:.*aggregate_files")
+def test_the_way_that_dask_cuts_files_does_not_depend_on_the_columns_read(table, tmp_path, options):
+    for start in (0, 120):
+        pq.write_table(table[start : start + 120], tmp_path / f"{start}.parquet", 10)
+    frame = dd.read_parquet(tmp_path, **options)
+    pipeline = dprep.Pipeline([dprep.Sample(n=30, by="city")])
+    got, want = pipeline.fit_transform(frame).compute(), pipeline.fit_transform(frame.compute())
+    assert frame.npartitions > 1
+    assert got.time.tolist() == want.time.tolist()
+
+
 def test_a_collection_whose_files_change_is_refused(jobs, table):
     folder = jobs.write(table[:100], table[100:])
     lazy = dprep.Pipeline([dprep.Sample(n=30)]).fit_transform(dd.read_parquet(folder))

@@ -21,6 +21,7 @@ class MatrixColumn(NumpyColumn):
         key = self._band.ctypes.data, self._band.shape
         if getattr(self._last, "key", None) != key:
             self._last.key, self._last.band = key, arrays.contiguous(self._band)
+            self._last.band.setflags(write=False)
         return NumpyColumn(self._last.band[self._position]).floats()
 
     def _slice(self, start: int, stop: int) -> Column:
