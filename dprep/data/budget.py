@@ -16,6 +16,8 @@ PROCESS_BYTES = 300_000_000
 LEAST_BYTES = 500_000_000
 BLOCK_COPIES, BUCKET_COPIES = 6, 3
 """A task holds about this many blocks' worth, or buckets', between computing and encoding."""
+BAND = 16
+"""The columns of a table in memory that are read, computed and placed at a time."""
 NARROW = 256
 """Up to so many columns, a block is long enough for their fixed costs not to matter."""
 

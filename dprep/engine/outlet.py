@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dprep.data.block import Block
+from dprep.data.budget import BAND
 from dprep.data.columns import Column, NumpyColumn
 from dprep.data.sharing import sharing
 from dprep.data.types import Names, Types
@@ -19,9 +20,6 @@ from dprep.engine.process import single_threaded_blas
 from dprep.engine.route import Route
 from dprep.engine.runners import thread_count
 from dprep.movement import Side
-
-BAND = 16
-"""The columns that blocks in memory are long enough for, and that are computed at a time."""
 
 
 @dataclass(frozen=True)

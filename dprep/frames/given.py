@@ -13,12 +13,13 @@ import pyarrow as pa
 lazy from dask.dataframe.utils import UNKNOWN_CATEGORIES
 
 from dprep.data.block import Block
+from dprep.data.budget import BAND
 from dprep.data.columns import NumpyColumn
 from dprep.data.source import Source, Stretch, block_sizes
 from dprep.data.types import Names, Types, is_text, kind_of, visible
 from dprep.engine.collections import Computed, Lazy
 from dprep.engine.execute import Execution
-from dprep.engine.outlet import BAND, Outlet, goes_by_column, moved_by, untouched
+from dprep.engine.outlet import Outlet, goes_by_column, moved_by, untouched
 from dprep.engine.plan import Plan
 from dprep.errors import Error
 from dprep.frames.arrow import ArrowLayout, PolarsLayout, streamed

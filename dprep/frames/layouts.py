@@ -13,11 +13,12 @@ lazy from pandas.api.internals import create_dataframe_from_blocks
 
 from dprep.data import arrays
 from dprep.data.block import Block
+from dprep.data.budget import BAND
 from dprep.data.columns import Column, NumpyColumn
 from dprep.data.signals import is_list
 from dprep.data.types import HIDDEN, Names, Types, is_text, plain
 from dprep.errors import Error, counted
-from dprep.frames.matrix_columns import BAND, in_bands
+from dprep.frames.matrix_columns import in_bands
 from dprep.frames.pandas_columns import FrameColumn, PandasColumn
 from dprep.io.schemas import refuse_repeats
 

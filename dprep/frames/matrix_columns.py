@@ -1,13 +1,14 @@
-"""The columns of a wide array that is stored row by row."""
+"""The columns of a wide array that is stored row by row.
+
+Neighbours share their lines of the cache, so reading one costs as much as reading a band of them.
+"""
 
 import threading
 
 from dprep.data import arrays
+from dprep.data.budget import BAND
 from dprep.data.columns import Column, NumpyColumn
 from dprep.data.types import Array
-
-BAND = 16
-"""Columns that share their lines of the cache, so that reading one costs as much as reading all."""
 
 
 class MatrixColumn(NumpyColumn):
